@@ -1,0 +1,1 @@
+//! A local EKS in front of a real kube-apiserver. Internal to ekshift.

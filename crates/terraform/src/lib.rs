@@ -1,0 +1,1 @@
+//! Terraform plans, state and code. Internal to ekshift: this is not a stable API.
