@@ -1,0 +1,110 @@
+//! Access policies.
+//!
+//! The tables in `data/access-policies.json` are those of the Amazon EKS User Guide, "Review access
+//! policy permissions", as of December 2024.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::sync::LazyLock;
+
+use serde::{Deserialize, Serialize};
+
+use super::rbac::PolicyRule;
+use crate::input::null_as_default;
+use crate::{Arn, text};
+
+pub const CLUSTER_ADMIN: &str = "AmazonEKSClusterAdminPolicy";
+
+static TABLES: LazyLock<BTreeMap<String, Vec<PolicyRule>>> = LazyLock::new(|| {
+    serde_json::from_str(include_str!("../../data/access-policies.json")).unwrap_or_default()
+});
+
+/// The permissions of a policy, if it is one of the five general ones.
+pub fn rules_of(name: &str) -> Option<&'static [PolicyRule]> {
+    TABLES.get(name).map(Vec::as_slice)
+}
+
+pub fn general_names() -> impl Iterator<Item = &'static str> {
+    TABLES.keys().map(String::as_str)
+}
+
+/// `View` for `AmazonEKSViewPolicy`.
+pub fn short_name(name: &str) -> &str {
+    name.strip_prefix("AmazonEKS").and_then(|rest| rest.strip_suffix("Policy")).unwrap_or(name)
+}
+
+pub fn arn(partition: &str, name: &str) -> Arn {
+    Arn::global(partition, "eks", "aws", &format!("cluster-access-policy/{name}"))
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct AssociatedPolicy {
+    pub policy_arn: Arn,
+    pub access_scope: AccessScope,
+}
+
+impl AssociatedPolicy {
+    pub fn cluster_admin(partition: &str) -> Self {
+        Self { policy_arn: arn(partition, CLUSTER_ADMIN), access_scope: AccessScope::default() }
+    }
+
+    pub fn is_cluster_admin(&self) -> bool {
+        self.access_scope.kind == ScopeKind::Cluster && self.policy_arn.name() == CLUSTER_ADMIN
+    }
+}
+
+impl fmt::Display for AssociatedPolicy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(short_name(self.policy_arn.name()))?;
+        match self.access_scope.kind {
+            ScopeKind::Cluster => Ok(()),
+            ScopeKind::Namespace => write!(f, " in {}", text::list(&self.access_scope.namespaces)),
+        }
+    }
+}
+
+/// Where a policy applies.
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct AccessScope {
+    #[serde(rename = "type")]
+    pub kind: ScopeKind,
+    /// Names, or patterns such as `dev-*`.
+    #[serde(default, deserialize_with = "null_as_default")]
+    pub namespaces: BTreeSet<String>,
+}
+
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    schemars::JsonSchema,
+)]
+#[serde(rename_all = "lowercase")]
+pub enum ScopeKind {
+    #[default]
+    Cluster,
+    Namespace,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_five_tables_load() {
+        let sizes: Vec<_> =
+            general_names().map(|name| (short_name(name), rules_of(name).unwrap().len())).collect();
+        let expected =
+            [("Admin", 22), ("AdminView", 1), ("ClusterAdmin", 2), ("Edit", 20), ("View", 10)];
+        assert_eq!(sizes, expected);
+    }
+}

@@ -1,0 +1,1 @@
+//! Judges IAM policy documents: trust policies and key policies.

@@ -1,0 +1,156 @@
+//! Sorts documents by their content and puts the inventory together.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::compute::ComputeDocuments;
+use super::document::join;
+use super::eks::EksDocuments;
+use super::iam::IamDocuments;
+use super::kubernetes::KubernetesDocuments;
+use super::{Document, Gaps, InputError, syntax};
+use crate::addons::{self, AddonFacts};
+use crate::encryption::{self, KeyFacts};
+use crate::snapshot::{self, Snapshot};
+use crate::{Arn, Inventory};
+
+#[derive(Debug, Default)]
+pub struct Reader {
+    eks: EksDocuments,
+    iam: IamDocuments,
+    compute: ComputeDocuments,
+    kubernetes: KubernetesDocuments,
+    /// For the add-on and key readers: their AWS CLI output, and other Kubernetes objects.
+    others: Vec<Document>,
+    cluster_names: Vec<(String, Arc<str>)>,
+    gaps: Gaps,
+    absent: BTreeSet<String>,
+    caller: Option<Arn>,
+}
+
+impl Reader {
+    /// Returns how many of the file's documents were recognised.
+    pub fn add_file(&mut self, file: &str, bytes: &[u8]) -> Result<usize, InputError> {
+        let values = syntax::parse_documents(file, &syntax::decode(file, bytes)?)?;
+        let (several, file) = (values.len() > 1, Arc::<str>::from(file));
+        let mut recognised = 0;
+        for (index, value) in values.into_iter().enumerate() {
+            let path = if several { format!("document {}", index + 1) } else { String::new() };
+            recognised += self.add(Document { file: file.clone(), path, value })?;
+        }
+        Ok(recognised)
+    }
+
+    pub fn add_snapshot(&mut self, file: &str, snapshot: Snapshot) -> Result<usize, InputError> {
+        self.gaps.extend(snapshot.not_collected);
+        self.absent.extend(snapshot.absent);
+        self.caller = snapshot.caller;
+        self.add_all(&file.into(), "documents", snapshot.documents)
+    }
+
+    /// Returns how many documents were recognised: a list holds many.
+    pub fn add(&mut self, mut document: Document) -> Result<usize, InputError> {
+        if document.kind() == Some(snapshot::KIND) {
+            return self.add_snapshot_document(document);
+        }
+        if let Some((key, items)) = take_items(&mut document) {
+            self.kubernetes.note_list(&document);
+            return self.add_all(&document.file, &join(&document.path, key), items);
+        }
+        self.note_cluster_name(&document);
+        let is_object = document.kind().is_some() && document.has("metadata");
+        let taken = if is_object {
+            document.kind() == Some("Secret") || self.kubernetes.read(&document)?
+        } else {
+            self.eks.read(&document)?
+                || self.iam.read(&document)?
+                || self.compute.read(&document)?
+        };
+        let mut keys = addons::DOCUMENT_KEYS.iter().chain(encryption::DOCUMENT_KEYS);
+        let for_others = !taken && (is_object || keys.any(|key| document.has(key)));
+        if for_others {
+            self.others.push(document);
+        }
+        Ok(usize::from(taken || for_others))
+    }
+
+    fn add_all(
+        &mut self,
+        file: &Arc<str>,
+        path: &str,
+        values: Vec<Value>,
+    ) -> Result<usize, InputError> {
+        let mut recognised = 0;
+        for (index, value) in values.into_iter().enumerate() {
+            let path = format!("{path}[{index}]");
+            recognised += self.add(Document { file: file.clone(), path, value })?;
+        }
+        Ok(recognised)
+    }
+
+    fn add_snapshot_document(&mut self, mut document: Document) -> Result<usize, InputError> {
+        let version: u32 = document.field("format_version")?;
+        if version != snapshot::FORMAT_VERSION {
+            let cause = format!("snapshot format {version} needs a newer ekshift than this one");
+            return Err(document.error("format_version", cause));
+        }
+        let documents = document.value.get_mut("documents").and_then(Value::as_array_mut);
+        let documents = documents.map(std::mem::take).unwrap_or_default();
+        self.add_snapshot(&document.file, Snapshot { documents, ..document.parse()? })
+    }
+
+    fn note_cluster_name(&mut self, document: &Document) {
+        let inner = ["nodegroup", "fargateProfile", "accessEntry", "addon"]
+            .into_iter()
+            .find_map(|key| document.value.get(key));
+        if let Some(name) =
+            inner.unwrap_or(&document.value).get("clusterName").and_then(Value::as_str)
+        {
+            self.cluster_names.push((name.to_owned(), document.file.clone()));
+        }
+    }
+
+    fn refuse_other_clusters(&self) -> Result<(), InputError> {
+        let first = self.cluster_names.first().map(|(name, file)| (name.as_str(), &**file));
+        let Some((ours, our_file)) = self.eks.cluster_name().or(first) else { return Ok(()) };
+        match self.cluster_names.iter().find(|(name, _)| name != ours) {
+            None => Ok(()),
+            Some((name, file)) => Err(InputError::new(
+                file,
+                format!("this is about the cluster {name}, but {our_file} is about {ours}"),
+            )),
+        }
+    }
+
+    pub fn finish(self) -> Result<Inventory, InputError> {
+        self.refuse_other_clusters()?;
+        let mut inventory = Inventory { caller: self.caller, ..Inventory::default() };
+        self.eks.finish(&mut inventory, &self.gaps)?;
+        self.iam.finish(&mut inventory, &self.gaps, &self.absent);
+        self.compute.finish(&mut inventory, &self.gaps);
+        self.kubernetes.finish(&mut inventory, &self.gaps, &self.absent);
+        inventory.addons = Arc::new(AddonFacts::read(&self.others, &self.gaps, &inventory)?);
+        inventory.keys = Arc::new(KeyFacts::read(&self.others, &self.gaps, &inventory)?);
+        Ok(inventory)
+    }
+}
+
+/// Opens a Kubernetes list or a bare array, such as `jq --slurp` makes.
+fn take_items(document: &mut Document) -> Option<(&'static str, Vec<Value>)> {
+    if let Value::Array(items) = &mut document.value {
+        return Some(("", std::mem::take(items)));
+    }
+    let item_kind = document.kind()?.strip_suffix("List")?.to_owned();
+    let api_version = document.value.get("apiVersion").cloned().unwrap_or_default();
+    let mut items = std::mem::take(document.value.get_mut("items")?.as_array_mut()?);
+    // The API's own typed lists leave the kind off their items.
+    if !item_kind.is_empty() {
+        for item in items.iter_mut().filter_map(Value::as_object_mut) {
+            item.entry("kind").or_insert_with(|| item_kind.as_str().into());
+            item.entry("apiVersion").or_insert_with(|| api_version.clone());
+        }
+    }
+    Some(("items", items))
+}

@@ -1,0 +1,83 @@
+//! What runs pods, and under which IAM role.
+
+use super::{Listing, Lookup};
+use crate::{Arn, PrincipalId};
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Compute {
+    pub node_groups: Listing<String, NodeGroup>,
+    pub fargate_profiles: Listing<String, FargateProfile>,
+    /// Those that are running or starting, by id.
+    pub instances: Listing<String, Instance>,
+    /// The roles in each instance profile.
+    pub instance_profiles: Listing<Arn, Vec<Arn>>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct NodeGroup {
+    pub role: Arn,
+    pub ami_type: Option<String>,
+}
+
+impl NodeGroup {
+    /// False for a custom AMI, whose system EKS does not know.
+    pub fn is_windows(&self) -> bool {
+        self.ami_type.as_deref().is_some_and(|ami| ami.starts_with("WINDOWS"))
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct FargateProfile {
+    pub role: Arn,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Instance {
+    pub profile: Option<Arn>,
+}
+
+impl Compute {
+    /// The node groups and Fargate profiles that use `role`, as "node group main".
+    pub fn managed_users_of(&self, role: &PrincipalId) -> Vec<String> {
+        let uses = |arn: &Arn| PrincipalId::of(arn) == *role;
+        let groups = self.node_groups.items.iter().filter(|(_, group)| uses(&group.role));
+        let profiles = self.fargate_profiles.items.iter().filter(|(_, p)| uses(&p.role));
+        groups
+            .map(|(name, _)| format!("node group {name}"))
+            .chain(profiles.map(|(name, _)| format!("Fargate profile {name}")))
+            .collect()
+    }
+
+    /// Everything that is known to use `role`, instances included.
+    pub fn users_of(&self, role: &PrincipalId) -> Vec<String> {
+        let instances = self.instances.items.iter().filter(|(_, instance)| {
+            let roles = instance.profile.as_ref().and_then(|p| self.instance_profiles.items.get(p));
+            roles.is_some_and(|roles| roles.iter().any(|arn| PrincipalId::of(arn) == *role))
+        });
+        let mut users = self.managed_users_of(role);
+        users.extend(instances.map(|(id, _)| format!("instance {id}")));
+        users
+    }
+
+    /// Why a role may have users that [`Self::users_of`] does not name.
+    pub fn gaps(&self) -> Vec<String> {
+        let listings = [
+            ("node groups", &self.node_groups.gap),
+            ("Fargate profiles", &self.fargate_profiles.gap),
+            ("instances", &self.instances.gap),
+        ];
+        let unlisted = listings
+            .into_iter()
+            .filter_map(|(what, gap)| Some(format!("{what}: {}", gap.as_ref()?)));
+        let unresolved = self.instances.items.iter().filter_map(|(id, instance)| {
+            let profile = instance.profile.as_ref()?;
+            let gap = match self.instance_profiles.get(profile) {
+                Lookup::Found(_) => return None,
+                Lookup::Unknown(gap) => gap,
+                Lookup::Absent => "IAM does not list it",
+            };
+            Some(format!("the role of instance {id} (profile {}): {gap}", profile.name()))
+        });
+        unlisted.chain(unresolved).collect()
+    }
+}

@@ -1,0 +1,92 @@
+//! IAM roles and users.
+
+use std::sync::Arc;
+
+use imbl::{HashMap, HashSet};
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::Lookup;
+use super::fact::NOT_IN_INPUT;
+use crate::Arn;
+use crate::principal::PrincipalKind;
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct IamPrincipal {
+    /// With its path, in its real letter case.
+    pub arn: Arn,
+    pub created_at: Option<Timestamp>,
+    /// A role's trust policy, decoded.
+    pub trust_policy: Option<Value>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Iam {
+    /// `None` marks one that is known not to exist.
+    principals: HashMap<String, Option<Arc<IamPrincipal>>>,
+    fully_listed: HashSet<(String, PrincipalKind)>,
+    role_gap: Option<Arc<str>>,
+    user_gap: Option<Arc<str>>,
+}
+
+impl Iam {
+    pub fn insert(&mut self, principal: IamPrincipal) {
+        self.principals.insert(Self::key(&principal.arn), Some(Arc::new(principal)));
+    }
+
+    pub fn mark_absent(&mut self, arn: &Arn) {
+        self.principals.insert(Self::key(arn), None);
+    }
+
+    /// Says that an account has no roles, or no users, but those inserted.
+    pub fn mark_fully_listed(&mut self, account: &str, kind: PrincipalKind) {
+        self.fully_listed.insert((account.to_owned(), kind));
+    }
+
+    pub fn explain_gap(&mut self, kind: PrincipalKind, reason: &str) {
+        let gap = if kind == PrincipalKind::User { &mut self.user_gap } else { &mut self.role_gap };
+        *gap = Some(reason.into());
+    }
+
+    /// The role or user of that name in that account, whatever path and letter case `arn` has.
+    pub fn find(&self, arn: &Arn) -> Lookup<'_, &IamPrincipal> {
+        let arn = arn.canonical();
+        let (kind, gap) = match arn.principal_kind() {
+            Some(kind @ PrincipalKind::Role) => (kind, &self.role_gap),
+            Some(kind @ PrincipalKind::User) => (kind, &self.user_gap),
+            _ => return Lookup::Unknown("IAM lists only roles and users"),
+        };
+        match self.principals.get(&Self::key(&arn)) {
+            Some(Some(principal)) => Lookup::Found(principal),
+            Some(None) => Lookup::Absent,
+            None if self.fully_listed.contains(&(arn.account().to_owned(), kind)) => Lookup::Absent,
+            None => Lookup::Unknown(gap.as_deref().unwrap_or(NOT_IN_INPUT)),
+        }
+    }
+
+    /// The ARN as IAM has it, or failing that as given, without a session.
+    pub fn real_arn(&self, arn: &Arn) -> Arn {
+        match self.find(arn) {
+            Lookup::Found(principal) => principal.arn.clone(),
+            _ if arn.session_name().is_some() => arn.canonical(),
+            _ => arn.clone(),
+        }
+    }
+
+    /// In no particular order.
+    pub fn principals(&self) -> impl Iterator<Item = &IamPrincipal> {
+        self.principals.values().flatten().map(Arc::as_ref)
+    }
+
+    /// Whether both are clones of one value, which is cheaper to know than whether they are equal.
+    pub(crate) fn is_shared_with(&self, other: &Self) -> bool {
+        self.principals.ptr_eq(&other.principals) && self.fully_listed == other.fully_listed
+    }
+
+    /// Names are unique in an account without regard to path or case.
+    pub(crate) fn key(arn: &Arn) -> String {
+        let arn = arn.canonical();
+        let kind = arn.resource().split('/').next().unwrap_or_default();
+        [arn.account(), kind, arn.name()].join("/").to_ascii_lowercase()
+    }
+}

@@ -1,0 +1,76 @@
+//! The facts about one cluster. Each is either known or not collected, with the reason.
+
+mod cluster;
+mod compute;
+mod fact;
+mod iam;
+mod run_record;
+
+use std::sync::Arc;
+
+pub use cluster::{AuthenticationMode, Cluster, KubernetesVersion, PlatformVersion};
+pub use compute::{Compute, FargateProfile, Instance, NodeGroup};
+pub(crate) use fact::NOT_IN_INPUT;
+pub use fact::{Fact, Listing, Lookup};
+pub use iam::{Iam, IamPrincipal};
+pub use run_record::RunRecord;
+use serde_json::Value;
+
+use crate::Arn;
+use crate::access::admission::Mention;
+use crate::access::aws_auth::AwsAuth;
+use crate::access::entry::Entries;
+use crate::access::rbac::Rbac;
+use crate::addons::AddonFacts;
+use crate::encryption::KeyFacts;
+
+/// Cloning shares all structure, since a plan's proof makes one inventory for each step.
+/// The default knows nothing.
+#[derive(Debug, Clone, Default)]
+pub struct Inventory {
+    /// As it was described. Steps change `mode` and `key_arn`, which are kept apart for that.
+    pub cluster: Fact<Arc<Cluster>>,
+    pub mode: AuthenticationMode,
+    /// The input did not say what the mode is.
+    pub mode_assumed: bool,
+    /// The customer KMS key in use.
+    pub key_arn: Option<Arn>,
+    /// Who holds hidden `system:masters` rights in `CONFIG_MAP` mode, if that is known.
+    pub creator: Option<Arn>,
+    /// Whose token reads and changes Kubernetes, for a live cluster or its snapshot.
+    pub caller: Option<Arn>,
+    /// `Known(None)` when there is no such ConfigMap.
+    pub aws_auth: Fact<Option<Arc<AwsAuth>>>,
+    pub entries: Entries,
+    pub rbac: Rbac,
+    pub iam: Iam,
+    pub compute: Arc<Compute>,
+    /// Admission and flow control objects that single out a user or a group.
+    pub admission: Fact<Arc<[Mention]>>,
+    /// Left in the cluster by an `apply` that has not finished.
+    pub run: Option<Arc<RunRecord>>,
+    pub addons: Arc<AddonFacts>,
+    pub keys: Arc<KeyFacts>,
+    /// The elements of `SecurityGroupRules`, as `aws ec2 describe-security-group-rules` prints them.
+    pub security_group_rules: Fact<Arc<[Value]>>,
+}
+
+impl Inventory {
+    pub fn cluster(&self) -> Option<&Cluster> {
+        self.cluster.known().map(Arc::as_ref)
+    }
+
+    /// The ConfigMap, if it is known to exist.
+    pub fn aws_auth(&self) -> Option<&AwsAuth> {
+        self.aws_auth.known()?.as_deref()
+    }
+
+    pub fn account(&self) -> Option<&str> {
+        self.cluster().map(|cluster| cluster.arn.account())
+    }
+
+    /// The cluster's name, or a placeholder for commands that are printed without it.
+    pub fn cluster_name(&self) -> &str {
+        self.cluster().map_or("CLUSTER", |cluster| &cluster.name)
+    }
+}

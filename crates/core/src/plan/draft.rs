@@ -1,0 +1,122 @@
+//! A plan in the making: what each area's planner adds its steps and findings to.
+
+use std::collections::{BTreeSet, HashMap};
+
+use super::{Action, Step, StepId};
+use crate::prove::Intent;
+use crate::target::Acceptance;
+use crate::{Arn, Finding, NotEvaluated, PrincipalId, Severity};
+
+#[derive(Debug, Default)]
+pub struct Draft<'a> {
+    acceptances: &'a [Acceptance],
+    steps: Vec<Step>,
+    /// Steps that come first if they are listed at all, and hold nothing back if they are not.
+    follows: HashMap<StepId, Vec<StepId>>,
+    taken_ids: HashMap<String, usize>,
+    held: BTreeSet<StepId>,
+    pub(super) findings: Vec<Finding>,
+    pub(super) not_evaluated: BTreeSet<NotEvaluated>,
+    pub(super) intent: Intent,
+    pub(super) is_preview: bool,
+}
+
+impl<'a> Draft<'a> {
+    pub fn new(acceptances: &'a [Acceptance]) -> Self {
+        Self { acceptances, ..Self::default() }
+    }
+
+    /// Steps are carried out in the order in which they are added.
+    pub fn step(
+        &mut self,
+        action: impl Into<Action>,
+        needs: impl IntoIterator<Item = StepId>,
+    ) -> StepId {
+        let action = action.into();
+        let name = format!("{}:{}", action.name(), action.subject());
+        let id = match *self.taken_ids.entry(name.clone()).and_modify(|n| *n += 1).or_insert(1) {
+            1 => StepId(name.into()),
+            number => StepId(format!("{name}#{number}").into()),
+        };
+        self.steps.push(Step { id: id.clone(), needs: needs.into_iter().collect(), action });
+        id
+    }
+
+    /// Makes `step` need those of `earlier` that are not held back.
+    pub fn order_after(&mut self, step: &StepId, earlier: impl IntoIterator<Item = StepId>) {
+        self.follows.entry(step.clone()).or_default().extend(earlier);
+    }
+
+    /// Adds a finding, and says whether it stands as a blocker. One that the target accepts
+    /// becomes a warning.
+    pub fn report(&mut self, mut finding: Finding) -> bool {
+        if let Some(acceptance) = self.acceptance_of(&finding) {
+            finding.accepted = Some(acceptance.reason.clone());
+            finding.severity = Severity::Warning;
+        }
+        let stands = finding.is_blocker();
+        self.findings.push(finding);
+        stands
+    }
+
+    /// Reports a finding and, if it stands as a blocker, holds back `steps` and all that need them.
+    pub fn block(&mut self, finding: Finding, steps: impl IntoIterator<Item = StepId>) -> bool {
+        let stands = self.report(finding);
+        if stands {
+            self.hold(steps);
+        }
+        stands
+    }
+
+    /// For steps that a blocker already reported stands against.
+    pub fn hold(&mut self, steps: impl IntoIterator<Item = StepId>) {
+        self.held.extend(steps);
+    }
+
+    fn acceptance_of(&self, finding: &Finding) -> Option<&'a Acceptance> {
+        let can_be_lifted = finding.is_blocker() && finding.acceptable;
+        self.acceptances.iter().find(|acceptance| can_be_lifted && acceptance.matches(finding))
+    }
+
+    pub fn not_evaluated(&mut self, subject: impl ToString, reason: impl Into<String>) {
+        let gap = NotEvaluated { subject: subject.to_string(), reason: reason.into() };
+        self.not_evaluated.insert(gap);
+    }
+
+    /// Tells the prover that this principal's access is meant to change.
+    pub fn intend_change(&mut self, principal: &Arn) {
+        self.intent.changed.insert(PrincipalId::of(principal));
+    }
+
+    /// Tells the prover that this principal's access differs on the way, which a finding must say.
+    pub fn allow_detour(&mut self, principal: &Arn) {
+        self.intent.unsettled.insert(PrincipalId::of(principal));
+    }
+
+    /// Marks the plan as one that shows the translation but cannot be applied.
+    pub fn make_preview(&mut self) {
+        self.is_preview = true;
+    }
+
+    /// The steps that can go ahead, and those that are held back.
+    pub(super) fn split(&self) -> (Vec<&Step>, Vec<&Step>) {
+        let mut held: BTreeSet<&StepId> = self.held.iter().collect();
+        for step in &self.steps {
+            if step.needs.iter().any(|need| held.contains(need)) {
+                held.insert(&step.id);
+            }
+        }
+        self.steps.iter().partition(|step| !held.contains(&step.id))
+    }
+
+    /// Like [`Self::split`], with each listed step also needing the listed ones that it follows.
+    pub(super) fn take_steps(&mut self) -> (Vec<Step>, Vec<Step>) {
+        let held: BTreeSet<StepId> =
+            self.split().1.into_iter().map(|step| step.id.clone()).collect();
+        for step in &mut self.steps {
+            let earlier = self.follows.remove(&step.id).into_iter().flatten();
+            step.needs.extend(earlier.filter(|id| !held.contains(id)));
+        }
+        std::mem::take(&mut self.steps).into_iter().partition(|step| !held.contains(&step.id))
+    }
+}

@@ -1,0 +1,185 @@
+//! Planning: a pure function from an inventory and a target to a proven graph of steps.
+
+mod acceptance;
+mod action;
+mod approval;
+mod draft;
+mod step;
+mod verify;
+
+use std::collections::BTreeSet;
+
+pub use action::{Action, ConfigMapData, Undo, without_sections};
+pub use approval::Departures;
+pub use draft::Draft;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+pub use step::{Step, StepId};
+
+use crate::access::entry::AccessEntry;
+use crate::access::migrate;
+use crate::addons::{self, AddonReport, AddonResult};
+use crate::input::{Document, InputError, syntax};
+use crate::prove::AccessChange;
+use crate::{
+    Arn, AuthenticationMode, Finding, Inventory, NotEvaluated, Rule, Target, Verdict, encryption,
+};
+
+pub const KIND: &str = "ekshift-plan";
+pub const FORMAT_VERSION: u32 = 1;
+
+pub(crate) const RULES: &[&Rule] = &[&verify::ACCESS_CHANGES, &acceptance::ACCEPT_UNUSED];
+
+/// A kind of change.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Area {
+    Access,
+    Addons,
+    Encryption,
+}
+
+/// All that goes into a plan besides the inventory. A plan keeps it, so that it can be made again.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Request {
+    pub target: Target,
+    /// Empty for every area.
+    pub only: BTreeSet<Area>,
+    pub creator: Option<Arn>,
+}
+
+impl Request {
+    pub fn covers(&self, area: Area) -> bool {
+        self.only.is_empty() || self.only.contains(&area)
+    }
+}
+
+/// The output of `plan --format json`, and the file that `apply` takes.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Plan {
+    pub kind: String,
+    pub format_version: u32,
+    pub verdict: Verdict,
+    pub not_evaluated: Vec<NotEvaluated>,
+    /// The gravest first.
+    pub findings: Vec<Finding>,
+    /// False for a preview. A plan with blockers is applicable as far as its steps go.
+    pub applicable: bool,
+    pub cluster: Option<PlannedCluster>,
+    pub request: Request,
+    /// In an order in which they can be carried out, and in which they were proven.
+    pub steps: Vec<Step>,
+    pub held_back: Vec<Step>,
+    /// How access at the end differs from access now.
+    pub access_changes: Vec<AccessChange>,
+    pub addon_reports: Vec<AddonReport>,
+    pub result: Outcome,
+}
+
+/// A cluster made again under the same name has another creation time.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct PlannedCluster {
+    pub name: String,
+    pub arn: Arn,
+    pub created_at: Option<Timestamp>,
+    pub authentication_mode: AuthenticationMode,
+}
+
+/// The cluster after the steps that are listed.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Outcome {
+    pub authentication_mode: AuthenticationMode,
+    pub access_entries: Vec<AccessEntry>,
+    pub addons: Vec<AddonResult>,
+    pub key_arn: Option<Arn>,
+}
+
+/// A plan with the states at its two ends.
+#[derive(Debug)]
+pub struct Planned {
+    pub plan: Plan,
+    /// The inventory that was given, with the creator if the request or the cluster names one.
+    pub before: Inventory,
+    pub after: Inventory,
+}
+
+pub fn plan(inventory: &Inventory, request: &Request) -> Planned {
+    let before = migrate::with_creator(inventory, request.creator.as_ref());
+    let target = &request.target;
+    let mut draft = Draft::new(&target.accept);
+    let mut addon_reports = Vec::new();
+    if request.covers(Area::Access) {
+        migrate::plan(&before, target, &mut draft);
+    }
+    if request.covers(Area::Addons) {
+        addon_reports = addons::plan(&before, target, &mut draft);
+    }
+    encryption::report_health(&before, &mut draft);
+    if request.covers(Area::Encryption) {
+        encryption::plan(&before, target, &mut draft);
+    }
+    let proof = verify::verify(&before, &mut draft);
+    for (principal, reasons) in proof.unjudged {
+        draft.not_evaluated(principal, Vec::from_iter(reasons).join("; "));
+    }
+    // With --only, an acceptance may be for an area that was left out.
+    if request.only.is_empty() {
+        acceptance::report_unused(&target.accept, &mut draft);
+    }
+
+    let (steps, held_back) = draft.take_steps();
+    let (after, mut findings) = (proof.end, draft.findings);
+    findings.sort_by_key(|finding| finding.severity);
+    let not_evaluated = Vec::from_iter(draft.not_evaluated);
+    let plan = Plan {
+        kind: KIND.to_owned(),
+        format_version: FORMAT_VERSION,
+        verdict: Verdict::of(&findings, &not_evaluated),
+        not_evaluated,
+        findings,
+        applicable: !draft.is_preview && before.cluster().is_some(),
+        cluster: before.cluster().map(|cluster| PlannedCluster {
+            name: cluster.name.clone(),
+            arn: cluster.arn.clone(),
+            created_at: cluster.created_at,
+            authentication_mode: before.mode,
+        }),
+        request: request.clone(),
+        result: Outcome {
+            authentication_mode: after.mode,
+            access_entries: after.entries.iter().map(AccessEntry::undated).collect(),
+            addons: addons::results(&after, &steps),
+            key_arn: after.key_arn.clone(),
+        },
+        steps,
+        held_back,
+        access_changes: proof.changes,
+        addon_reports,
+    };
+    Planned { plan, before, after }
+}
+
+impl Plan {
+    /// Reads a file that `plan --out` wrote.
+    pub fn read(file: &str, bytes: &[u8]) -> Result<Self, InputError> {
+        let values = syntax::parse_documents(file, &syntax::decode(file, bytes)?)?;
+        let document = Document::new(file, values.into_iter().next().unwrap_or_default());
+        if document.kind() != Some(KIND) {
+            return Err(
+                document.error("", "this is not a plan; `ekshift plan --out FILE` writes one")
+            );
+        }
+        match document.field("format_version")? {
+            FORMAT_VERSION => document.parse(),
+            other => Err(document.error(
+                "format_version",
+                format!("plan format {other} needs a newer ekshift than this one"),
+            )),
+        }
+    }
+
+    pub fn has_blockers(&self) -> bool {
+        self.verdict == Verdict::Blocked
+    }
+}

@@ -1,0 +1,101 @@
+//! The target file: how the cluster should end up.
+
+mod access;
+mod read;
+
+use std::collections::BTreeMap;
+
+pub use access::{DeclaredEntry, DeclaredPolicy, DeclaredScope, NodeRoles, PolicyName, Principal};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::input::null_as_default;
+use crate::{Arn, AuthenticationMode, Finding};
+
+/// How an EKS cluster should end up. Whatever is left out stays as it is, except that the cluster
+/// moves to API mode and its three core add-ons become managed.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[schemars(title = "ekshift target")]
+pub struct Target {
+    /// The mode to stop at. The default is API.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub authentication_mode: Option<AuthenticationMode>,
+    /// Entries by principal ARN. Each replaces what would be derived for that principal.
+    #[serde(deserialize_with = "null_as_default")]
+    pub access_entry_map: BTreeMap<Principal, DeclaredEntry>,
+    /// Node roles to admit, by entry type.
+    #[serde(deserialize_with = "null_as_default")]
+    pub access_entries_for_nodes: NodeRoles,
+    /// Principals that lose all access.
+    #[serde(deserialize_with = "null_as_default")]
+    pub remove_access: Vec<Principal>,
+    /// From each old node role to the one that takes its place.
+    #[serde(deserialize_with = "null_as_default")]
+    pub replace_node_roles: BTreeMap<Principal, Principal>,
+    /// By add-on name.
+    #[serde(deserialize_with = "null_as_default")]
+    pub addons: BTreeMap<String, AddonTarget>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub encryption: Option<EncryptionTarget>,
+    /// Blockers that you take on.
+    #[serde(deserialize_with = "null_as_default")]
+    pub accept: Vec<Acceptance>,
+}
+
+impl Target {
+    pub fn mode(&self) -> AuthenticationMode {
+        self.authentication_mode.unwrap_or(AuthenticationMode::Api)
+    }
+
+    pub fn json_schema() -> Value {
+        schemars::schema_for!(Target).to_value()
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct AddonTarget {
+    /// Such as v1.21.1-eksbuild.8. The default is the version that runs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub version: Option<String>,
+    /// The role for the add-on's service account. The default is the one in use.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub service_account_role_arn: Option<Arn>,
+    /// Merged over the settings that are carried from the cluster. A list replaces a list.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub configuration_values: Option<Map<String, Value>>,
+    /// False leaves the add-on self-managed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub managed: Option<bool>,
+    /// An RFC 6902 patch on the workload of an add-on that stays self-managed.
+    #[serde(deserialize_with = "null_as_default")]
+    pub patch: Vec<Value>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct EncryptionTarget {
+    /// The ARN of a customer KMS key or of its alias, or `alias/NAME`.
+    pub key_arn: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Acceptance {
+    /// The finding's code.
+    pub code: String,
+    /// The finding's subject, in full.
+    #[serde(deserialize_with = "read::text_or_number")]
+    pub subject: String,
+    /// Why it is safe. Kept in the plan and the journal.
+    #[serde(deserialize_with = "read::not_blank")]
+    pub reason: String,
+}
+
+impl Acceptance {
+    pub fn matches(&self, finding: &Finding) -> bool {
+        self.code == finding.code && self.subject == finding.subject
+    }
+}
