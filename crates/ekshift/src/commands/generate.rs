@@ -1,0 +1,8 @@
+//! `ekshift generate`.
+
+#[derive(Debug, clap::Args)]
+pub struct Args {}
+
+pub fn run(_: Args) -> anyhow::Result<crate::Status> {
+    anyhow::bail!("`ekshift generate` is not built yet")
+}

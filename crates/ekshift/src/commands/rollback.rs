@@ -1,0 +1,8 @@
+//! `ekshift rollback`.
+
+#[derive(Debug, clap::Args)]
+pub struct Args {}
+
+pub fn run(_: Args) -> anyhow::Result<crate::Status> {
+    anyhow::bail!("`ekshift rollback` is not built yet")
+}

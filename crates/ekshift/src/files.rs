@@ -1,0 +1,65 @@
+//! Reads and writes the files that the user names.
+
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use ekshift_core::Target;
+use ekshift_core::input::syntax::MAX_FILE_BYTES;
+
+pub fn is_standard_input(path: &Path) -> bool {
+    path == Path::new("-")
+}
+
+/// How messages name the file.
+pub fn name(path: &Path) -> String {
+    if is_standard_input(path) { "standard input".to_owned() } else { path.display().to_string() }
+}
+
+/// `-` is standard input.
+pub fn read(path: &Path) -> Result<Vec<u8>> {
+    let cannot_read = || format!("cannot read {}", name(path));
+    let too_large = || format!("{} is larger than {} MiB", name(path), MAX_FILE_BYTES >> 20);
+    let (source, size): (Box<dyn Read>, u64) = if is_standard_input(path) {
+        (Box::new(io::stdin().lock()), 0)
+    } else {
+        let file = File::open(path).with_context(cannot_read)?;
+        let size = file.metadata().with_context(cannot_read)?.len();
+        (Box::new(file), size)
+    };
+    ensure!(size <= MAX_FILE_BYTES, too_large());
+    let mut bytes = Vec::with_capacity(usize::try_from(size)?);
+    source.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes).with_context(cannot_read)?;
+    ensure!(bytes.len() as u64 <= MAX_FILE_BYTES, too_large());
+    Ok(bytes)
+}
+
+/// Without a file, the default target.
+pub fn read_target(path: Option<&Path>) -> Result<Target> {
+    let Some(path) = path else { return Ok(Target::default()) };
+    Ok(Target::read(&name(path), &read(path)?)?)
+}
+
+/// Replaces the file whole or not at all. Only its owner can read it.
+pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
+    let replace = || -> io::Result<()> {
+        // A pipe or a device is written to, not replaced.
+        if path.metadata().is_ok_and(|existing| !existing.is_file()) {
+            return std::fs::write(path, bytes);
+        }
+        let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
+        let mut file = tempfile::NamedTempFile::new_in(folder.unwrap_or(Path::new(".")))?;
+        file.write_all(bytes)?;
+        file.as_file().sync_all()?;
+        file.persist(&path).map(drop).map_err(|failure| failure.error)
+    };
+    replace().with_context(|| format!("cannot write {}", path.display()))
+}
+
+pub fn write_json(path: &Path, value: &impl serde::Serialize) -> Result<()> {
+    let mut bytes = serde_json::to_vec_pretty(value)?;
+    bytes.push(b'\n');
+    write(path, &bytes)
+}

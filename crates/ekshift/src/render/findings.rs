@@ -1,0 +1,77 @@
+//! Findings, and what could not be judged, as text.
+
+use anstyle::Style;
+use ekshift_core::{Finding, NotEvaluated, Severity, Verdict, text};
+
+use super::page::{BAD, BOLD, CAUTION, DIM, GOOD, Page};
+
+/// Writes at most `most` warnings or notes of each code, and every blocker.
+pub fn write<'a>(page: &mut Page, findings: impl IntoIterator<Item = &'a Finding>, most: usize) {
+    let mut groups: Vec<Vec<&Finding>> = Vec::new();
+    for finding in findings {
+        let is_alike = |f: &&Finding| (&f.code, f.severity) == (&finding.code, finding.severity);
+        match groups.iter_mut().find(|group| group.first().is_some_and(is_alike)) {
+            Some(group) => group.push(finding),
+            None => groups.push(vec![finding]),
+        }
+    }
+    for group in groups {
+        let is_shown = |(at, finding): &(usize, &&Finding)| *at < most || finding.is_blocker();
+        let shown =
+            group.iter().enumerate().filter(is_shown).map(|(_, f)| write_one(page, f)).count();
+        if let Some(next) = group.get(shown) {
+            let more = format!("... and {} more of {}", group.len() - shown, next.code);
+            page.styled(2, &[(DIM, &more)]);
+        }
+    }
+}
+
+fn write_one(page: &mut Page, finding: &Finding) {
+    let (style, label) = match finding.severity {
+        _ if finding.accepted.is_some() => (CAUTION, "accepted"),
+        Severity::Blocker => (BAD, "blocker"),
+        Severity::Warning => (CAUTION, "warning"),
+        Severity::Note => (DIM, "note"),
+    };
+    let code = format!("[{}] ", finding.code);
+    page.styled(2, &[(style, label), (style, &code), (Style::new(), &finding.subject)]);
+    if let Some(address) = finding.address.as_ref().filter(|address| **address != finding.subject) {
+        page.styled(4, &[(DIM, "in "), (Style::new(), address)]);
+    }
+    let place = finding.place.as_ref().map(|place| format!(" ({place})")).unwrap_or_default();
+    page.paragraph(4, &format!("{}{place}", finding.message));
+    match &finding.accepted {
+        Some(reason) => page.paragraph(4, &format!("reason: {reason}")),
+        None if finding.help.is_empty() => {}
+        None => page.paragraph(4, &format!("fix: {}", finding.help)),
+    }
+}
+
+pub fn write_not_evaluated(page: &mut Page, gaps: &[NotEvaluated], most: usize) {
+    if gaps.is_empty() {
+        return;
+    }
+    page.heading("Not evaluated");
+    for gap in gaps.iter().take(most) {
+        page.paragraph(2, &format!("{}: {}", gap.subject, gap.reason));
+    }
+    if gaps.len() > most {
+        page.styled(2, &[(DIM, &format!("... and {} more", gaps.len() - most))]);
+    }
+}
+
+/// "Verdict: blocked (1 blocker, 2 warnings, 0 notes)".
+pub fn write_verdict(page: &mut Page, verdict: Verdict, findings: &[Finding]) {
+    let style = match verdict {
+        Verdict::Proven => GOOD,
+        Verdict::Unproven => CAUTION,
+        Verdict::Blocked => BAD,
+    };
+    let counts = [Severity::Blocker, Severity::Warning, Severity::Note].map(|severity| {
+        let number = findings.iter().filter(|finding| finding.severity == severity).count();
+        text::count(number, &severity.to_string(), &format!("{severity}s"))
+    });
+    let counts = format!(" ({})", counts.join(", "));
+    page.gap();
+    page.styled(0, &[(BOLD, "Verdict: "), (style, &verdict.to_string()), (Style::new(), &counts)]);
+}

@@ -1,0 +1,7 @@
+//! Turns plans and findings into text for people.
+
+pub mod addons;
+pub mod findings;
+pub mod page;
+pub mod plan;
+pub mod report;

@@ -1,0 +1,106 @@
+//! Text for a terminal. Whatever is put on a page stays text, wherever it came from.
+
+use std::borrow::Cow;
+
+use anstyle::{AnsiColor, Style};
+use comfy_table::{Table, presets};
+
+pub const BOLD: Style = Style::new().bold();
+pub const DIM: Style = Style::new().dimmed();
+pub const GOOD: Style = AnsiColor::Green.on_default().bold();
+pub const CAUTION: Style = AnsiColor::Yellow.on_default().bold();
+pub const BAD: Style = AnsiColor::Red.on_default().bold();
+
+const WIDTH: usize = 100;
+
+/// Spells out the characters that could move the cursor, set a colour or turn the text around.
+pub fn plain(text: &str) -> Cow<'_, str> {
+    let is_active =
+        |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    if !text.contains(is_active) {
+        return text.into();
+    }
+    text.chars()
+        .map(|c| if is_active(c) { c.escape_default().collect() } else { c.to_string() })
+        .collect()
+}
+
+pub fn paint(style: Style, text: &str) -> String {
+    format!("{style}{}{style:#}", plain(text))
+}
+
+#[derive(Debug, Default)]
+pub struct Page(String);
+
+impl Page {
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    /// An empty line, unless there is one already.
+    pub fn gap(&mut self) {
+        if !self.0.is_empty() && !self.0.ends_with("\n\n") {
+            self.0.push('\n');
+        }
+    }
+
+    pub fn heading(&mut self, text: &str) {
+        self.gap();
+        self.styled(0, &[(BOLD, text)]);
+    }
+
+    /// One line that is never wrapped, such as a command.
+    pub fn line(&mut self, indent: usize, text: &str) {
+        self.styled(indent, &[(Style::new(), text)]);
+    }
+
+    /// One line of differently styled parts.
+    pub fn styled(&mut self, indent: usize, parts: &[(Style, &str)]) {
+        self.0.push_str(&" ".repeat(indent));
+        self.0.extend(parts.iter().map(|(style, text)| paint(*style, text)));
+        self.0.push('\n');
+    }
+
+    /// Wraps at spaces. The first line of `text` is prose; so are later ones, unless they are
+    /// indented or hold code, which stays as it is so that it can be copied.
+    pub fn paragraph(&mut self, indent: usize, text: &str) {
+        let options = textwrap::Options::new(WIDTH - indent)
+            .break_words(false)
+            .word_splitter(textwrap::WordSplitter::NoHyphenation);
+        for (number, line) in text.lines().enumerate() {
+            let is_code = line.starts_with(' ') || !line.ends_with(['.', ':']);
+            if number > 0 && is_code {
+                self.line(indent, line);
+            } else {
+                textwrap::wrap(&plain(line), &options).iter().for_each(|l| self.line(indent, l));
+            }
+        }
+    }
+
+    /// Columns under a dimmed header, indented by two.
+    pub fn table<const N: usize>(
+        &mut self,
+        header: [&str; N],
+        rows: impl IntoIterator<Item = [String; N]>,
+    ) {
+        let mut table = Table::new();
+        table.load_style(presets::NOTHING).set_header(header);
+        table.add_rows(rows.into_iter().map(|row| row.map(|cell| plain(&cell).into_owned())));
+        for (number, line) in table.lines().enumerate() {
+            let style = if number == 0 { DIM } else { Style::new() };
+            self.styled(1, &[(style, line.trim_end())]);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_from_a_cluster_cannot_drive_the_terminal() {
+        let mut page = Page::default();
+        page.line(0, "a\u{1b}[2Jb\nc\u{202e}");
+        assert_eq!(page.as_str(), "a\\u{1b}[2Jb\\nc\\u{202e}\n");
+    }
+}

@@ -1,0 +1,129 @@
+//! Where the facts about a cluster come from: saved files, the live cluster or the example.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use ekshift_core::input::Reader;
+use ekshift_core::principal::PrincipalKind;
+use ekshift_core::{Arn, Inventory, Target};
+use include_dir::{Dir, include_dir};
+
+use crate::connection::ConnectionArgs;
+use crate::files;
+
+static EXAMPLE: Dir = include_dir!("$CARGO_MANIFEST_DIR/example");
+const EXAMPLE_CREATOR: &str = "arn:aws:iam::111122223333:role/cluster-bootstrap";
+
+#[derive(Debug, Clone, clap::Args)]
+#[command(next_help_heading = "Source")]
+pub struct SourceArgs {
+    /// Read this live cluster
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["from", "example"])]
+    pub cluster: Option<String>,
+
+    /// Read a snapshot, a file or a folder of kubectl and AWS CLI output; - is standard input
+    #[arg(long, value_name = "PATH", conflicts_with = "example")]
+    pub from: Vec<PathBuf>,
+
+    /// Read the built-in example of a legacy cluster
+    #[arg(long)]
+    pub example: bool,
+
+    /// The principal that created the cluster, whose admin rights aws-auth does not show
+    #[arg(long, value_name = "ARN", value_parser = principal)]
+    pub creator: Option<Arn>,
+
+    #[command(flatten)]
+    pub connection: ConnectionArgs,
+}
+
+impl SourceArgs {
+    pub fn is_given(&self) -> bool {
+        self.cluster.is_some() || !self.from.is_empty() || self.example
+    }
+
+    /// The target tells a live read which keys and add-on versions to ask about.
+    pub fn read(&self, target: &Target) -> Result<Inventory> {
+        let mut inventory = match &self.cluster {
+            Some(name) => {
+                self.connection.collect(name, target)?.into_inventory(&format!("cluster {name}"))?
+            }
+            None if self.example => read_example()?,
+            None if self.is_given() => read_paths(&self.from)?,
+            None => bail!("say which cluster to read: --cluster NAME, --from PATH or --example"),
+        };
+        if let Some(creator) = &self.creator {
+            let account = inventory.account().unwrap_or(creator.account());
+            ensure!(
+                creator.account() == account,
+                "--creator {creator} is not in the cluster's account, {account}"
+            );
+            inventory.creator = Some(inventory.iam.real_arn(creator));
+        }
+        Ok(inventory)
+    }
+}
+
+/// For clap: the ARN of someone who can call a cluster.
+pub fn principal(text: &str) -> Result<Arn> {
+    let arn: Arn = text.parse()?;
+    let kind: Option<PrincipalKind> = arn.principal_kind();
+    kind.map(|_| arn).context("this is not the ARN of an IAM user, a role or a role's session")
+}
+
+pub fn read_paths(paths: &[PathBuf]) -> Result<Inventory> {
+    let mut reader = Reader::default();
+    for path in paths {
+        let mut recognised = 0;
+        for file in files_under(path)? {
+            recognised += reader.add_file(&files::name(&file), &files::read(&file)?)?;
+        }
+        ensure!(
+            recognised > 0,
+            "{}: nothing here is a snapshot, a Kubernetes object or AWS CLI output that ekshift reads",
+            files::name(path)
+        );
+    }
+    Ok(reader.finish()?)
+}
+
+/// The path itself, or a folder's JSON and YAML files in order.
+pub fn files_under(path: &Path) -> Result<Vec<PathBuf>> {
+    if files::is_standard_input(path) || !path.is_dir() {
+        return Ok(vec![path.to_owned()]);
+    }
+    let (mut found, mut folders, mut visited) =
+        (Vec::new(), vec![path.to_owned()], BTreeSet::new());
+    while let Some(folder) = folders.pop() {
+        let cannot_read = || format!("cannot read {}", folder.display());
+        // Links may lead in a circle.
+        if !visited.insert(folder.canonicalize().with_context(cannot_read)?) {
+            continue;
+        }
+        for entry in folder.read_dir().with_context(cannot_read)? {
+            let path = entry.with_context(cannot_read)?.path();
+            let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+            let is_data = [".json", ".yaml", ".yml"].iter().any(|ending| name.ends_with(ending));
+            if path.is_dir() && !["__macosx", ".git"].contains(&name.as_str()) {
+                folders.push(path);
+            // macOS puts a binary `._NAME` beside each file in an archive.
+            } else if is_data && !name.starts_with("._") {
+                found.push(path);
+            }
+        }
+    }
+    found.sort();
+    Ok(found)
+}
+
+fn read_example() -> Result<Inventory> {
+    let (mut reader, mut folders) = (Reader::default(), vec![&EXAMPLE]);
+    while let Some(folder) = folders.pop() {
+        folders.extend(folder.dirs());
+        for file in folder.files() {
+            reader.add_file(&files::name(file.path()), file.contents())?;
+        }
+    }
+    Ok(Inventory { creator: Some(EXAMPLE_CREATOR.parse()?), ..reader.finish()? })
+}

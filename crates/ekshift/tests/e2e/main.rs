@@ -1,0 +1,10 @@
+//! End-to-end tests: the real binary against the sandbox. `cargo xtask e2e` runs them.
+
+mod addons;
+mod encryption;
+mod fleet;
+mod migration;
+mod resilience;
+mod support;
+mod target;
+mod terraform;
