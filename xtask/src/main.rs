@@ -1,1 +1,107 @@
-fn main() {}
+//! Development tasks: `cargo xtask --help`.
+
+mod tools;
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, ensure};
+use clap::Parser;
+use serde_json::Value;
+
+/// Development tasks for ekshift
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Install the pinned programs of the end-to-end tests into .tools
+    Tools,
+    /// Install the tools and run the end-to-end tests
+    E2e {
+        /// Name filters and other arguments for the test harness, such as --nocapture
+        #[arg(value_name = "FILTER", trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<String>,
+    },
+    /// Start a local EKS from a dump (`cargo xtask sandbox --help` lists its options)
+    #[command(disable_help_flag = true)]
+    Sandbox {
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<OsString>,
+    },
+}
+
+fn main() -> Result<()> {
+    match Task::parse() {
+        Task::Tools => {
+            println!("{}", tools::install()?.display());
+            Ok(())
+        }
+        Task::E2e { arguments } => e2e(&arguments),
+        Task::Sandbox { arguments } => sandbox(&arguments),
+    }
+}
+
+fn e2e(arguments: &[String]) -> Result<()> {
+    let tools = tools::install()?;
+    let mut tests = cargo();
+    tests.args(["test", "--workspace", "--test", "e2e", "--", "--ignored"]).args(arguments);
+    if !arguments.iter().any(|argument| argument.starts_with("--test-threads")) {
+        tests.arg("--test-threads=2");
+    }
+    Err(tests.env("EKSHIFT_TOOLS", tools).exec()).context("cannot run cargo")
+}
+
+/// The sandbox takes this process's place, so that signals reach it.
+fn sandbox(arguments: &[OsString]) -> Result<()> {
+    let program = build("ekshift-sandbox")?;
+    let mut sandbox = ekshift_loopback::command(program);
+    if !arguments.iter().any(|argument| argument == "--help" || argument == "-h") {
+        sandbox.env("EKSHIFT_TOOLS", tools::install()?);
+    }
+    Err(sandbox.args(arguments).exec()).context("cannot run the sandbox")
+}
+
+/// Builds with the whole workspace's features, to share dependencies with the tests.
+fn build(binary: &str) -> Result<PathBuf> {
+    let output = cargo()
+        .args(["build", "--workspace", "--bin", binary])
+        .arg("--message-format=json-render-diagnostics")
+        .stderr(Stdio::inherit())
+        .output()
+        .context("cannot run cargo")?;
+    ensure!(output.status.success(), "{binary} did not build");
+    String::from_utf8_lossy(&output.stdout)
+        .lines()
+        .filter_map(|line| serde_json::from_str::<Value>(line).ok())
+        .find_map(|message| message["executable"].as_str().map(PathBuf::from))
+        .with_context(|| format!("cargo did not say where {binary} is"))
+}
+
+/// The repository's root. Cargo's answer at run time wins, as a checkout can be moved.
+fn workspace() -> PathBuf {
+    let xtask = std::env::var_os("CARGO_MANIFEST_DIR");
+    let xtask = xtask.as_deref().map_or(Path::new(env!("CARGO_MANIFEST_DIR")), Path::new);
+    xtask.parent().unwrap_or(xtask).to_owned()
+}
+
+fn cargo() -> Command {
+    let mut cargo = downloader(std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+    cargo.current_dir(workspace());
+    // Build scripts that watch these would run again, and rebuild everything after them.
+    for (name, _) in std::env::vars_os() {
+        let text = name.to_string_lossy();
+        if text.starts_with("CARGO_PKG_") || text.starts_with("CARGO_MANIFEST_") {
+            cargo.env_remove(name);
+        }
+    }
+    cargo
+}
+
+/// A package manager: no cloud settings, but it keeps the proxy that leads to its registry.
+fn downloader(program: impl AsRef<OsStr>) -> Command {
+    let mut command = ekshift_loopback::command(program);
+    let is_proxy = |name: &OsStr| name.to_string_lossy().to_ascii_uppercase().ends_with("_PROXY");
+    command.envs(std::env::vars_os().filter(|(name, _)| is_proxy(name)));
+    command
+}

@@ -1,0 +1,62 @@
+//! Stand-in nodes: a Node object, an EC2 instance, and a lease renewed with the role's token.
+
+pub mod leases;
+pub mod stand_ins;
+
+use std::time::Instant;
+
+use serde_json::{Value, json};
+
+use crate::json::Loose;
+use crate::servers::moto::Seed;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Node {
+    pub name: String,
+    /// Also the name of its role session. A Fargate node has no instance, and uses its own name.
+    pub instance_id: String,
+    pub role_arn: String,
+    pub node_group: Option<String>,
+    pub ready: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NodeChange {
+    /// The API server has begun to refuse its renewals.
+    Refused,
+    NotReady,
+    /// It is accepted again.
+    Ready,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct NodeEvent {
+    pub node: String,
+    pub change: NodeChange,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Machine {
+    pub node: Node,
+    pub cluster: String,
+    pub fargate_profile: Option<String>,
+    /// As `aws ec2 describe-instances` prints it.
+    pub instance: Option<Value>,
+    /// A dump's instances may be stopped, or belong to something else.
+    pub joins: bool,
+    refused_since: Option<Instant>,
+}
+
+impl Machine {
+    /// Whether this node group or Fargate profile runs it.
+    pub fn belongs_to(&self, cluster: &str, compute: &Value) -> bool {
+        self.cluster == cluster
+            && self.node.node_group.as_deref() == compute.at("/nodegroupName").as_str()
+            && self.fargate_profile.as_deref() == compute.at("/fargateProfileName").as_str()
+    }
+
+    pub fn profile_seed(&self) -> Option<Seed> {
+        let profile = self.instance.as_ref()?.at("/IamInstanceProfile/Arn").as_str()?;
+        Some(("put_profile", json!({"arn": profile, "role": self.node.role_arn})))
+    }
+}

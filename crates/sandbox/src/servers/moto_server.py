@@ -1,0 +1,112 @@
+"""Serves moto on loopback, with one more route that loads a dump as it is.
+
+moto's API picks ids and creation dates itself, and whether an access entry is stale depends on both.
+"""
+import json
+import logging
+import os
+import sys
+from datetime import datetime, timezone
+
+os.environ["MOTO_EC2_LOAD_DEFAULT_AMIS"] = "false"
+
+from moto.core.base_backend import BackendDict
+from moto.core.model_instances import reset_model_data
+from moto.iam.models import iam_backends
+from moto.kms.models import kms_backends
+from moto.moto_server.werkzeug_app import DomainDispatcherApplication, create_backend_app
+from werkzeug.serving import make_server
+from werkzeug.wrappers import Request, Response
+
+
+def locate(arn):
+    """The IAM backend, path and name of an ARN."""
+    _, partition, _, _, account, resource = arn.split(":", 5)
+    parts = resource.split("/")
+    return iam_backends[account][partition], "/".join(["", *parts[1:-1], ""]), parts[-1]
+
+
+def date(seconds):
+    return datetime.fromtimestamp(int(seconds), timezone.utc).replace(tzinfo=None)
+
+
+def reset():
+    BackendDict.reset()
+    reset_model_data()
+
+
+def put_principal(arn, id, created, trust):
+    iam, path, name = locate(arn)
+    if ":role/" in arn:
+        known = [role for role in iam.roles.values() if role.name == name]
+        made = known[0] if known else iam.create_role(name, json.dumps(trust), path, None, "", [], "3600")
+        iam.roles[id] = iam.roles.pop(made.id)
+    else:
+        made = iam.users.get(name) or iam.create_user(iam.region_name, name, path)
+    made.id, made.create_date, made.path = id, date(created), path
+
+
+def delete_principal(arn):
+    iam, _, name = locate(arn)
+    if ":role/" in arn:
+        del iam.roles[iam.get_role(name).id]
+        for profile in iam.instance_profiles.values():
+            profile.roles = [role for role in profile.roles if role.name != name]
+    else:
+        del iam.users[name]
+
+
+def put_profile(arn, role):
+    iam, path, name = locate(arn)
+    iam.instance_profiles.pop(name, None)
+    held = [r.name for r in iam.roles.values() if r.arn == role]
+    iam.create_instance_profile(name, path, held)
+
+
+def put_key(metadata, policy, aliases):
+    _, _, _, region, account, resource = metadata["Arn"].split(":", 5)
+    kms = kms_backends[account][region]
+    key = kms.create_key(policy, metadata.get("KeyUsage", "ENCRYPT_DECRYPT"),
+                         metadata.get("KeySpec", "SYMMETRIC_DEFAULT"), metadata.get("Description"), [])
+    del kms.keys[key.id]
+    key.id, key.arn = resource.removeprefix("key/"), metadata["Arn"]
+    key.key_state = metadata.get("KeyState", "Enabled")
+    key.enabled = key.key_state == "Enabled"
+    key.key_manager = metadata.get("KeyManager", "CUSTOMER")
+    if key.key_state == "PendingDeletion":
+        key.deletion_date = date(metadata.get("DeletionDate") or key.creation_date)
+    kms.keys[key.id] = key
+    for alias in aliases:
+        kms.create_alias(key.id, alias)
+
+
+def load_managed_policies(arn):
+    """AWS's own policies are slow to load, and only Terraform asks for them."""
+    iam, _, _ = locate(arn)
+    if not iam.aws_managed_policies:
+        os.environ["MOTO_IAM_LOAD_MANAGED_POLICIES"] = "true"
+        iam.aws_managed_policies = iam._init_aws_policies()
+        del os.environ["MOTO_IAM_LOAD_MANAGED_POLICIES"]
+        iam.managed_policies.update({policy.arn: policy for policy in iam.aws_managed_policies})
+
+
+OPERATIONS = {f.__name__: f for f in
+              (reset, put_principal, delete_principal, put_profile, put_key, load_managed_policies)}
+moto = DomainDispatcherApplication(create_backend_app)
+
+
+def application(environ, start_response):
+    if environ["PATH_INFO"] != "/sandbox":
+        return moto(environ, start_response)
+    try:
+        with moto.lock:
+            for name, arguments in json.loads(Request(environ).get_data()):
+                OPERATIONS[name](**arguments)
+        reply = Response("")
+    except Exception as error:
+        reply = Response(f"{name} {arguments}: {error!r}", status=500)
+    return reply(environ, start_response)
+
+
+logging.getLogger("werkzeug").setLevel(logging.ERROR)
+make_server("127.0.0.1", int(sys.argv[1]), application, threaded=True).serve_forever()

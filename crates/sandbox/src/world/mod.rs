@@ -1,0 +1,91 @@
+//! Everything on AWS's side that a reset puts back.
+
+pub mod load;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use crate::arn::Arn;
+use crate::auth::directory::Directory;
+use crate::eks::Cluster;
+use crate::eks::addons::Catalogue;
+use crate::nodes::Machine;
+use crate::open_points::OpenPoint;
+
+#[derive(Clone, Debug)]
+pub struct Place {
+    pub partition: String,
+    pub region: String,
+    pub account: String,
+}
+
+impl Default for Place {
+    fn default() -> Self {
+        Self { partition: "aws".into(), region: "us-east-1".into(), account: "111122223333".into() }
+    }
+}
+
+impl Place {
+    pub fn domain(&self) -> &'static str {
+        if self.partition == "aws-cn" { "amazonaws.com.cn" } else { "amazonaws.com" }
+    }
+
+    pub fn iam(&self, resource: &str) -> String {
+        self.as_arn().sibling(resource)
+    }
+
+    pub fn eks(&self, resource: &str) -> String {
+        format!("arn:{}:eks:{}:{}:{resource}", self.partition, self.region, self.account)
+    }
+
+    pub fn access_policy(&self, name: &str) -> String {
+        format!("arn:{}:eks::aws:cluster-access-policy/{name}", self.partition)
+    }
+
+    pub fn as_arn(&self) -> Arn<'_> {
+        let Self { partition, region, account } = self;
+        Arn { partition, service: "", region, account, resource: "" }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub open_points: BTreeSet<OpenPoint>,
+    pub update_duration: Duration,
+    /// How often a node renews its lease.
+    pub node_renewal: Duration,
+    /// How long a node is refused before it goes NotReady.
+    pub node_grace: Duration,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            open_points: BTreeSet::new(),
+            update_duration: Duration::from_millis(300),
+            node_renewal: Duration::from_secs(1),
+            node_grace: Duration::from_secs(1),
+        }
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct World {
+    pub settings: Settings,
+    pub place: Place,
+    /// Who the sandbox's programs act as unless told otherwise.
+    pub creator: String,
+    /// The dump's cluster, or else the first that is created.
+    pub main_cluster: String,
+    pub directory: Directory,
+    pub clusters: BTreeMap<String, Cluster>,
+    pub machines: Vec<Machine>,
+    pub machines_made: u16,
+    pub catalogue: Catalogue,
+}
+
+impl World {
+    pub fn reads(&self, point: OpenPoint) -> bool {
+        self.settings.open_points.contains(&point)
+    }
+}
