@@ -1,1 +1,27 @@
 //! Reads and changes a live cluster. Internal to ekshift: this is not a stable API.
+//!
+//! [`collect`] reads a [`Cluster`] into a snapshot. Steps are carried out as a [`Job`], which puts
+//! its intent into the [`journal`] first. Nothing here decides what to change: plans do.
+
+pub mod addons;
+pub mod aws;
+mod backoff;
+mod cluster;
+pub mod collect;
+mod console;
+pub mod encryption;
+mod error;
+mod job;
+pub mod journal;
+pub mod kubernetes;
+mod rights;
+mod store;
+mod updates;
+
+pub use aws::Aws;
+pub use cluster::{Cluster, KubeOptions};
+pub use console::{Console, Event, Question, User};
+pub use error::{Error, Result, optional};
+pub use job::{Job, Timing};
+pub use kubernetes::Kube;
+pub use rights::{IamRight, KubeRight, Rights};

@@ -1,0 +1,186 @@
+//! The two reads of EC2, whose SDK crate takes longer to build than all the rest.
+
+use aws_sigv4::http_request::SigningSettings;
+use aws_smithy_runtime_api::client::http::{HttpConnector, HttpConnectorSettings};
+use aws_smithy_runtime_api::client::orchestrator::HttpRequest;
+use aws_smithy_types::body::SdkBody;
+use aws_smithy_types::byte_stream::ByteStream;
+use roxmltree::Node;
+use serde_json::{Map, Value, json};
+
+use super::sign::unsignable;
+use super::{Aws, CALL_TIMEOUT, CONNECT_TIMEOUT, classify, connector};
+use crate::backoff::Retry;
+use crate::{Error, Result};
+
+type Filter<'a> = (&'a str, Vec<&'a str>);
+
+impl Aws {
+    /// The instances that run or start, in a VPC or everywhere, with nothing but their profile.
+    pub async fn describe_instances(&self, vpc: Option<&str>) -> Result<Value> {
+        let mut filters = vec![("instance-state-name", vec!["pending", "running"])];
+        filters.extend(vpc.map(|vpc| ("vpc-id", vec![vpc])));
+        let instances = self.ec2_pages("DescribeInstances", &filters, instances).await?;
+        Ok(json!({"Reservations": [{"Instances": instances}]}))
+    }
+
+    pub async fn describe_security_group_rules(&self, groups: Vec<&str>) -> Result<Value> {
+        let filters = [("group-id", groups)];
+        let rules = self.ec2_pages("DescribeSecurityGroupRules", &filters, rules).await?;
+        Ok(json!({"SecurityGroupRules": rules}))
+    }
+
+    async fn ec2_pages(
+        &self,
+        operation: &str,
+        filters: &[Filter<'_>],
+        read: fn(Node) -> Vec<Value>,
+    ) -> Result<Vec<Value>> {
+        let settings = HttpConnectorSettings::builder().connect_timeout(CONNECT_TIMEOUT);
+        let http = connector(Some(&settings.read_timeout(CALL_TIMEOUT).build()));
+        let (action, mut items, mut token) = (format!("ec2:{operation}"), Vec::new(), None);
+        loop {
+            let form = form(operation, filters, token.as_deref());
+            let xml = self.pace.run(|| self.ec2_send(&http, &action, &form)).await?;
+            let page = roxmltree::Document::parse(&xml).map_err(|error| {
+                classify::reply(&action, 200, "UnreadableReply", &error.to_string()).0
+            })?;
+            items.extend(read(page.root_element()));
+            token = text(page.root_element(), "nextToken").map(str::to_owned);
+            if token.is_none() {
+                return Ok(items);
+            }
+        }
+    }
+
+    async fn ec2_send(
+        &self,
+        http: &impl HttpConnector,
+        action: &str,
+        form: &str,
+    ) -> Result<String, (Error, Retry)> {
+        let request = self.ec2_request(form).await.map_err(|error| (error, Retry::Never))?;
+        let what = format!("AWS to {action}");
+        let response = http.call(request).await.map_err(|e| classify::no_reply(&what, &e))?;
+        let status = response.status().as_u16();
+        let body = ByteStream::new(response.into_body()).collect().await;
+        let body = body.map_err(|error| classify::no_reply(&what, &error))?.to_vec();
+        let xml = String::from_utf8_lossy(&body).into_owned();
+        if status == 200 {
+            return Ok(xml);
+        }
+        let document = roxmltree::Document::parse(&xml).ok();
+        let field = |name| {
+            let mut nodes = document.iter().flat_map(|document| document.descendants());
+            nodes.find(|node| node.has_tag_name(name)).and_then(|n| n.text()).unwrap_or_default()
+        };
+        Err(classify::reply(action, status, field("Code"), field("Message")))
+    }
+
+    async fn ec2_request(&self, form: &str) -> Result<HttpRequest> {
+        let endpoint = (std::env::var("AWS_ENDPOINT_URL_EC2").ok())
+            .or_else(|| self.config.endpoint_url().map(str::to_owned))
+            .unwrap_or_else(|| self.signer.sts_url.replacen("//sts", "//ec2", 1));
+        let request = http::Request::post(format!("{}/", endpoint.trim_end_matches('/')))
+            .header("content-type", "application/x-www-form-urlencoded")
+            .body(form.as_bytes().to_vec())
+            .map_err(unsignable)?;
+        let signed = self.signer.sign("ec2", request, SigningSettings::default()).await?;
+        HttpRequest::try_from(signed.map(SdkBody::from)).map_err(unsignable)
+    }
+}
+
+fn form(operation: &str, filters: &[Filter], token: Option<&str>) -> String {
+    let mut form = url::form_urlencoded::Serializer::new(String::new());
+    form.extend_pairs([("Action", operation), ("Version", "2016-11-15"), ("MaxResults", "1000")]);
+    for (number, (name, values)) in (1..).zip(filters) {
+        form.append_pair(&format!("Filter.{number}.Name"), name);
+        for (index, value) in (1..).zip(values) {
+            form.append_pair(&format!("Filter.{number}.Value.{index}"), value);
+        }
+    }
+    form.extend_pairs(token.map(|token| ("NextToken", token))).finish()
+}
+
+fn child<'a>(node: Node<'a, 'a>, name: &str) -> Option<Node<'a, 'a>> {
+    node.children().find(|child| child.tag_name().name() == name)
+}
+
+fn text<'a>(node: Node<'a, 'a>, name: &str) -> Option<&'a str> {
+    child(node, name)?.text().map(str::trim).filter(|text| !text.is_empty())
+}
+
+fn items<'a>(node: Node<'a, 'a>, set: &str) -> impl Iterator<Item = Node<'a, 'a>> + use<'a> {
+    child(node, set).into_iter().flat_map(|set| set.children()).filter(Node::is_element)
+}
+
+fn instances(page: Node) -> Vec<Value> {
+    let instances = items(page, "reservationSet").flat_map(|item| items(item, "instancesSet"));
+    let described = instances.map(|instance| {
+        let inner = |outer, name| text(child(instance, outer)?, name);
+        json!({
+            "InstanceId": text(instance, "instanceId").unwrap_or_default(),
+            "State": inner("instanceState", "name").map(|name| json!({"Name": name})),
+            "IamInstanceProfile": inner("iamInstanceProfile", "arn").map(|arn| json!({"Arn": arn})),
+        })
+    });
+    described.collect()
+}
+
+fn rules(page: Node) -> Vec<Value> {
+    const TEXTS: [(&str, &str); 6] = [
+        ("securityGroupRuleId", "SecurityGroupRuleId"),
+        ("groupId", "GroupId"),
+        ("ipProtocol", "IpProtocol"),
+        ("cidrIpv4", "CidrIpv4"),
+        ("cidrIpv6", "CidrIpv6"),
+        ("prefixListId", "PrefixListId"),
+    ];
+    let described = items(page, "securityGroupRuleSet").map(|rule| {
+        let port = |name| Some(Value::from(text(rule, name)?.parse::<i64>().ok()?));
+        let group = child(rule, "referencedGroupInfo").and_then(|info| text(info, "groupId"));
+        let others = [
+            ("IsEgress", text(rule, "isEgress").map(|is| (is == "true").into())),
+            ("FromPort", port("fromPort")),
+            ("ToPort", port("toPort")),
+            ("ReferencedGroupInfo", group.map(|id| json!({"GroupId": id}))),
+        ];
+        let texts = TEXTS.map(|(name, key)| (key, text(rule, name).map(Value::from)));
+        let fields = texts.into_iter().chain(others);
+        fields.filter_map(|(key, value)| Some((key.to_owned(), value?))).collect::<Map<_, _>>()
+    });
+    described.map(Value::from).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn instances_keep_only_what_names_their_role() {
+        let xml = "<R xmlns='http://ec2.amazonaws.com/doc/2016-11-15/'><reservationSet><item>
+            <instancesSet><item><instanceId>i-1</instanceId><keyName>private</keyName>
+            <instanceState><name>running</name></instanceState>
+            <iamInstanceProfile><arn>arn:p</arn></iamInstanceProfile></item></instancesSet>
+            </item></reservationSet></R>";
+        assert_eq!(
+            instances(roxmltree::Document::parse(xml).unwrap().root_element()),
+            [
+                json!({"InstanceId": "i-1", "State": {"Name": "running"}, "IamInstanceProfile": {"Arn": "arn:p"}})
+            ]
+        );
+    }
+
+    #[test]
+    fn rules_take_the_shape_that_the_cli_prints() {
+        let xml = "<R><securityGroupRuleSet><item><groupId>sg-1</groupId><isEgress>false</isEgress>
+            <fromPort>-1</fromPort><referencedGroupInfo><groupId>sg-2</groupId>
+            </referencedGroupInfo></item></securityGroupRuleSet></R>";
+        assert_eq!(
+            rules(roxmltree::Document::parse(xml).unwrap().root_element()),
+            [
+                json!({"GroupId": "sg-1", "IsEgress": false, "FromPort": -1, "ReferencedGroupInfo": {"GroupId": "sg-2"}})
+            ]
+        );
+    }
+}

@@ -1,0 +1,90 @@
+//! Why a call or a step did not succeed.
+
+use std::error::Error as StdError;
+
+use ekshift_core::input::InputError;
+
+use crate::journal::JournalError;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// `permission` is an IAM action, or a Kubernetes verb and resource.
+    #[error("{permission} was denied")]
+    Denied { permission: String },
+    #[error("the AWS credentials do not work: {0}")]
+    Credentials(String),
+    #[error("Kubernetes does not accept the token of {0}")]
+    Unauthenticated(String),
+    #[error("{action} failed: {code}: {message}")]
+    Aws { action: String, code: String, message: String },
+    #[error("Kubernetes answered {request} with {status}: {message}")]
+    Kube { request: String, status: u16, message: String },
+    #[error("no answer from {what}: {cause}")]
+    Unreachable { what: String, cause: String },
+    /// The step was carried out and its result is wrong, so `apply` undoes it.
+    #[error("{0}")]
+    CheckFailed(String),
+    /// Someone else changed what the step was about to change. Nothing is undone.
+    #[error("{0}")]
+    Changed(String),
+    #[error("gave up waiting for {0}")]
+    TimedOut(String),
+    #[error("stopped by a signal")]
+    Interrupted,
+    /// Any other reason not to go on. Nothing is undone.
+    #[error("{0}")]
+    Refused(String),
+    #[error(transparent)]
+    Journal(#[from] JournalError),
+    #[error(transparent)]
+    Input(#[from] InputError),
+}
+
+impl Error {
+    /// The error code of an AWS service, such as `ResourceInUseException`.
+    pub fn code(&self) -> Option<&str> {
+        match self {
+            Self::Aws { code, .. } => Some(code),
+            _ => None,
+        }
+    }
+
+    /// The HTTP status of a Kubernetes error.
+    pub fn status(&self) -> Option<u16> {
+        match self {
+            Self::Kube { status, .. } => Some(*status),
+            _ => None,
+        }
+    }
+
+    pub fn is_not_found(&self) -> bool {
+        const CODES: [&str; 3] = ["ResourceNotFoundException", "NotFoundException", "NoSuchEntity"];
+        self.status() == Some(404) || self.code().is_some_and(|code| CODES.contains(&code))
+    }
+
+    pub fn is_conflict(&self) -> bool {
+        self.status() == Some(409) || self.code() == Some("ResourceInUseException")
+    }
+
+    /// Whether the caller is kept out, by permissions or by the network. A read that fails like
+    /// this leaves its fact "not collected".
+    pub fn is_no_access(&self) -> bool {
+        matches!(self, Self::Denied { .. } | Self::Unauthenticated(_) | Self::Unreachable { .. })
+    }
+}
+
+/// Turns "not found" into `None`.
+pub fn optional<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(error) if error.is_not_found() => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+/// The innermost cause, which is the one that says what happened.
+pub fn root_cause(error: &(dyn StdError + 'static)) -> String {
+    let causes = std::iter::successors(Some(error), |&error| error.source());
+    causes.last().map(ToString::to_string).unwrap_or_default()
+}

@@ -1,0 +1,107 @@
+//! Updates of the cluster, which EKS carries out one at a time and in its own time.
+
+use std::time::Duration;
+
+use ekshift_core::text::list;
+use futures::future::try_join_all;
+use serde_json::Value;
+
+use crate::aws::names;
+use crate::kubernetes::text;
+use crate::{Cluster, Console, Error, Job, Result};
+
+const UPDATE_ID: &str = "update";
+const AFTER_COLLISION: Duration = Duration::from_secs(1);
+
+impl Cluster {
+    async fn describe_update(&self, id: &str, addon: Option<&str>) -> Result<Value> {
+        let request = self.aws.eks.describe_update().name(&self.name).update_id(id);
+        let send = || request.clone().set_addon_name(addon.map(str::to_owned)).send();
+        let mut reply = self.aws.json("eks:DescribeUpdate", send).await?;
+        Ok(reply.get_mut("update").map(Value::take).unwrap_or_default())
+    }
+
+    /// The updates of the cluster, or of one add-on, that are under way. The cluster's status is no
+    /// guide: it turns `UPDATING` late, and not at all for EKS's own patching.
+    pub async fn updates_in_flight(&self, addon: Option<&str>) -> Result<Vec<Value>> {
+        let request = self.aws.eks.list_updates().name(&self.name);
+        let request = request.set_addon_name(addon.map(str::to_owned));
+        let send = |token| request.clone().set_next_token(token).send();
+        let ids = names(&self.aws.pages("eks:ListUpdates", "updateIds", send).await?, "updateIds");
+        let mut updates =
+            try_join_all(ids.iter().map(|id| self.describe_update(id, addon))).await?;
+        updates.retain(is_in_progress);
+        Ok(updates)
+    }
+
+    /// Waits until an update is over, and returns it whether it succeeded or not.
+    pub(crate) async fn await_update(
+        &self,
+        update: &Value,
+        addon: Option<&str>,
+        console: &Console,
+        patience: Duration,
+    ) -> Result<Value> {
+        let (id, kind) = (text(update, "/id"), text(update, "/type"));
+        let look = async || {
+            let update = crate::error::optional(self.describe_update(id, addon).await)?;
+            Ok(update.filter(|update| !is_in_progress(update)))
+        };
+        console.poll(&format!("EKS to finish the {kind} {id}"), patience, look).await
+    }
+}
+
+impl Job<'_> {
+    /// Waits for an update as DescribeUpdate or the call that began it gave it. One that fails or
+    /// is cancelled is a failed check.
+    pub async fn follow(&self, update: &Value, addon: Option<&str>) -> Result<()> {
+        let end =
+            self.cluster.await_update(update, addon, self.console, self.timing.patience).await?;
+        if text(&end, "/status") == "Successful" {
+            return Ok(());
+        }
+        let errors = end.get("errors").and_then(Value::as_array).into_iter().flatten();
+        let errors = list(
+            errors.map(|e| format!("{}: {}", text(e, "/errorCode"), text(e, "/errorMessage"))),
+        );
+        let (id, status) = (text(&end, "/id"), text(&end, "/status"));
+        Err(Error::CheckFailed(format!("EKS ended the update {id} as {status} ({errors})")))
+    }
+
+    /// Makes one update of the cluster happen, and only once. `is_done` judges the `cluster` of
+    /// DescribeCluster. `start` gets an idempotency token and returns the reply with its `update`.
+    pub async fn update_cluster(
+        &self,
+        is_done: impl Fn(&Value) -> bool,
+        start: impl AsyncFn(String) -> Result<Value>,
+    ) -> Result<()> {
+        let begin = async || {
+            // One of these may be this very step, begun by a run whose journal is lost.
+            for other in self.cluster.updates_in_flight(None).await? {
+                self.cluster.await_update(&other, None, self.console, self.timing.patience).await?;
+            }
+            if is_done(&self.cluster.describe().await?) {
+                return Ok(Some(None));
+            }
+            match start(self.token()).await {
+                Ok(reply) => Ok(Some(reply.get("update").cloned())),
+                Err(error) if error.is_conflict() => {
+                    self.console.pause(AFTER_COLLISION).await.map(|()| None)
+                }
+                // A repeated call is refused if the first, whose reply was lost, has finished.
+                Err(_) if is_done(&self.cluster.describe().await?) => Ok(Some(None)),
+                Err(error) => Err(error),
+            }
+        };
+        if let Some(update) = self.poll("EKS to accept the update", begin).await? {
+            self.note(UPDATE_ID, &text(&update, "/id"))?;
+            self.follow(&update, None).await?;
+        }
+        let shows = async || Ok(is_done(&self.cluster.describe().await?).then_some(()));
+        self.poll("DescribeCluster to show the update", shows).await
+    }
+}
+
+fn is_in_progress(update: &Value) -> bool {
+    text(update, "/status") == "InProgress"
+}
