@@ -13,6 +13,8 @@ use super::statement::{Matcher, Named, Policy, Question};
 use crate::principal::PrincipalKind;
 use crate::{Arn, PrincipalId};
 
+pub const FOR_AWS_RESOURCE: &str = "kms:GrantIsForAWSResource";
+
 /// Ordered from the best down. A reason names the statement or the action.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Permit {
@@ -35,45 +37,47 @@ impl<'a> KeyPolicy<'a> {
         Some(Self { key, policy: Policy::read(document)? })
     }
 
-    /// `principal` is a role with its path, a user, or an account's root.
+    /// `principal` is a role with its path, a user, or a root, which stands for its account.
     pub fn permit(&self, principal: &Arn, action: &str) -> Permit {
-        let context = account_context(principal.account())
-            .with("aws:PrincipalArn", principal)
-            .with("aws:PrincipalIsAWSService", false);
+        let mut context = account_context(principal.account());
+        if !is_root(principal) {
+            context = context.with("aws:PrincipalArn", principal);
+        }
         let question = self.question(action, &context);
         let by_name: Matcher = &|named| self.names(named, principal);
         let at_all: Matcher = &|named| match self.arn_of(named) {
             Some(arn) if is_root(&arn) && arn.account() == principal.account() => Judgement::Yes,
             _ => by_name(named),
         };
-        match (self.policy.spares(at_all, &question), self.policy.allows(at_all, &question)) {
+        let needs_no_iam_policy = principal.account() == self.key.account()
+            && self.policy.allows(by_name, &question) == Judgement::Yes;
+        match self.combine(at_all, at_all, &question) {
+            Permit::LeftToIam if needs_no_iam_policy => Permit::Allowed,
+            other => other,
+        }
+    }
+
+    /// The best that any principal of the account could hope for, short of [`Permit::Allowed`].
+    pub fn permit_for_someone(&self, account: &str, action: &str) -> Permit {
+        let context = account_context(account);
+        let member = |named: &Named| self.arn_of(named).filter(|arn| arn.account() == account);
+        let someone: Matcher =
+            &|named| Judgement::either(named.is_anyone() || member(named).is_some(), String::new);
+        let everyone: Matcher = &|named| match member(named) {
+            Some(arn) if !is_root(&arn) => Judgement::CannotTell(format!("names {arn}")),
+            _ => someone(named),
+        };
+        self.combine(someone, everyone, &self.question(action, &context))
+    }
+
+    fn combine(&self, allowed: Matcher, denied: Matcher, question: &Question) -> Permit {
+        match (self.policy.spares(denied, question), self.policy.allows(allowed, question)) {
             (Judgement::No(why), _) => Permit::Denied(why),
             (_, Judgement::No(why)) => Permit::NotAllowed(why),
             (Judgement::CannotTell(why), _) | (_, Judgement::CannotTell(why)) => {
                 Permit::CannotTell(why)
             }
-            _ if principal.account() == self.key.account()
-                && self.policy.allows(by_name, &question) == Judgement::Yes =>
-            {
-                Permit::Allowed
-            }
-            _ => Permit::LeftToIam,
-        }
-    }
-
-    /// The best that any IAM principal could hope for: never better than [`Permit::CannotTell`].
-    pub fn permit_for_anyone(&self, action: &str) -> Permit {
-        let context = common_context();
-        let question = self.question(action, &context);
-        let everyone: Matcher = &|named| match named.name.as_str() {
-            "*" => Judgement::Yes,
-            _ => Judgement::CannotTell(String::new()),
-        };
-        let someone: Matcher = &|named| Judgement::either(named.kind == "AWS", String::new);
-        match (self.policy.spares(everyone, &question), self.policy.allows(someone, &question)) {
-            (Judgement::No(why), _) => Permit::Denied(why),
-            (_, Judgement::No(why)) => Permit::NotAllowed(why),
-            _ => Permit::CannotTell("it is not known who will apply the plan".into()),
+            (Judgement::Yes, Judgement::Yes) => Permit::LeftToIam,
         }
     }
 
@@ -98,7 +102,7 @@ impl<'a> KeyPolicy<'a> {
                 Judgement::CannotTell(format!("names only the session {arn}"))
             }
             Some(_) => Judgement::Yes,
-            None => Judgement::either(named.kind == "AWS" && named.name == "*", String::new),
+            None => Judgement::either(named.is_anyone(), String::new),
         }
     }
 
@@ -113,15 +117,27 @@ impl<'a> KeyPolicy<'a> {
     }
 }
 
+/// Whether every action of the document is plainly not one of KMS, as in a bucket's policy.
+pub fn is_for_another_service(document: &Value) -> bool {
+    let statements = Policy::read(document).into_iter().flat_map(|policy| policy.statements);
+    let actions: Vec<String> = statements.flat_map(|statement| statement.actions()).collect();
+    let is_foreign = |action: &String| {
+        action.split_once(':').is_some_and(|(service, _)| !service.eq_ignore_ascii_case("kms"))
+    };
+    !actions.is_empty() && actions.iter().all(is_foreign)
+}
+
 pub fn is_root(arn: &Arn) -> bool {
     arn.principal_kind() == Some(PrincipalKind::Root)
 }
 
-/// EKS does not support a policy that depends on `kms:GrantIsForAWSResource`.
-fn common_context() -> Context {
-    Context::default().with("aws:SecureTransport", true).without("kms:GrantIsForAWSResource")
-}
-
+/// The grant is made with the caller's rights, and EKS does not support the condition that says
+/// an AWS service makes it.
 fn account_context(account: &str) -> Context {
-    common_context().with("kms:CallerAccount", account).with("aws:PrincipalAccount", account)
+    Context::default()
+        .with("aws:SecureTransport", true)
+        .with("aws:PrincipalIsAWSService", false)
+        .with("aws:PrincipalAccount", account)
+        .with("kms:CallerAccount", account)
+        .without(FOR_AWS_RESOURCE)
 }

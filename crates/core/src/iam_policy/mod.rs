@@ -4,7 +4,7 @@
 //! Whatever is not understood leads to "cannot tell", never to yes.
 
 mod condition;
-pub mod key;
+pub(crate) mod key;
 mod statement;
 mod trust;
 

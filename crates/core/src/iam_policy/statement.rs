@@ -27,6 +27,12 @@ pub(super) struct Named {
     pub name: String,
 }
 
+impl Named {
+    pub fn is_anyone(&self) -> bool {
+        self.kind == "AWS" && self.name == "*"
+    }
+}
+
 #[derive(Debug)]
 pub(super) struct Statement<'a> {
     number: usize,
@@ -54,6 +60,10 @@ impl Statement<'_> {
             Some(other) => of_kind("AWS", other),
             None => Vec::new(),
         }
+    }
+
+    pub fn actions(&self) -> Vec<String> {
+        self.fields.get("Action").map(strings).unwrap_or_default()
     }
 
     pub fn covers_action(&self, action: &str) -> bool {

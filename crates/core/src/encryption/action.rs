@@ -1,0 +1,78 @@
+//! The two steps of a new key, and the record that ties the second to the first.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::plan::Undo;
+use crate::{Arn, Inventory};
+
+/// `key` is a key's own ARN, never an alias.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum KeyAction {
+    /// Leaves a [`RewriteRecord`] in the cluster first.
+    Associate { key: Arn },
+    /// Has the API server store every Secret again, then deletes the record.
+    RewriteSecrets { key: Arn },
+}
+
+/// The data of the ConfigMap [`RewriteRecord::NAME`] in `kube-system`. While it exists, Secrets
+/// may still be stored as they were before the key, which nothing else in the cluster would show.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct RewriteRecord {
+    pub key: Arn,
+    /// `NAMESPACE/NAME`: every Secret up to this one, in byte order, is done.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub done_through: Option<String>,
+}
+
+impl RewriteRecord {
+    pub const NAME: &str = "ekshift-secrets-rewrite";
+}
+
+impl KeyAction {
+    pub fn key(&self) -> &Arn {
+        let (Self::Associate { key } | Self::RewriteSecrets { key }) = self;
+        key
+    }
+
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Associate { .. } => "associate-key",
+            Self::RewriteSecrets { .. } => "rewrite-secrets",
+        }
+    }
+
+    pub fn subject(&self) -> String {
+        self.key().to_string()
+    }
+
+    pub fn describe(&self) -> String {
+        match self {
+            Self::Associate { key } => format!("associate the KMS key {key}"),
+            Self::RewriteSecrets { .. } => "store every Secret again, under the key".to_owned(),
+        }
+    }
+
+    pub fn is_one_way(&self) -> bool {
+        matches!(self, Self::Associate { .. })
+    }
+
+    pub fn apply(&self, state: &mut Inventory) {
+        Arc::make_mut(&mut state.keys).unfinished = match self {
+            Self::Associate { key } => {
+                state.key_arn = Some(key.clone());
+                Some(RewriteRecord { key: key.clone(), done_through: None })
+            }
+            Self::RewriteSecrets { .. } => None,
+        };
+    }
+
+    pub fn undo(&self, _: &Inventory) -> Undo {
+        match self {
+            Self::Associate { .. } => Undo::Impossible("EKS cannot remove a cluster's key".into()),
+            Self::RewriteSecrets { .. } => Undo::With(Vec::new()),
+        }
+    }
+}
