@@ -5,6 +5,7 @@ mod encryption;
 mod fleet;
 mod migration;
 mod resilience;
+mod sandbox;
 mod support;
 mod target;
 mod terraform;

@@ -12,6 +12,7 @@ use crate::calls::Call;
 use crate::host::Host;
 use crate::json::{Loose, now};
 use crate::kubernetes::proxy::end_to_end;
+use crate::servers::moto::with_bare_key_id;
 
 pub async fn forward(
     host: &Host,
@@ -29,11 +30,17 @@ pub async fn forward(
         form.push(("MaxItems".into(), size.to_string()));
         body = query_string(&form).into();
     }
+    // A key of another account is looked up there. One of another region is not found.
+    let key = Arn::parse(call.body.text("/KeyId")).filter(|_| call.service == "kms");
+    if key.is_some() {
+        body = with_bare_key_id(&call.body).to_string().into();
+    }
+    let account = key.map_or(caller.account(), |key| key.account);
     let target = parts.uri.path_and_query().map_or("/", |target| target.as_str());
     let request =
         host.moto.client.request(parts.method.clone(), format!("{}{target}", host.moto.url));
     let request = request.headers(end_to_end(parts.headers)).body(body);
-    let reply = request.header("x-moto-account-id", caller.account()).send().await;
+    let reply = request.header("x-moto-account-id", account).send().await;
     let reply = reply.context("cannot reach moto")?;
     let (status, headers) = (reply.status(), end_to_end(reply.headers().clone()));
     let answer = reply.bytes().await.context("moto's answer broke off")?;

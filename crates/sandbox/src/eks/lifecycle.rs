@@ -10,8 +10,10 @@ use super::{Cluster, Mode, Request, addons, encryption, modes, updates};
 use crate::aws::{Error, Outcome, xml};
 use crate::host::{Host, State};
 use crate::json::{Loose, merge, merged, now, pick};
+use crate::kubernetes::{objects, rollouts};
+use crate::nodes::Machine;
 use crate::servers::random_bytes;
-use crate::world::Place;
+use crate::world::{Place, World};
 
 const DEFAULT_VERSION: &str = "1.34";
 const LOG_TYPES: [&str; 5] = ["api", "audit", "authenticator", "controllerManager", "scheduler"];
@@ -63,6 +65,7 @@ pub async fn create(host: &Arc<Host>, request: &Request) -> Outcome {
     let (worker, encrypts) = (host.clone(), cluster.key().is_some());
     let installs_addons = body.at("/bootstrapSelfManagedAddons") != false;
     let world = &mut state.world;
+    let (objects, machines) = inherit(world, &mut cluster);
     world.clusters.insert(name.clone(), cluster);
     modes::enter(world, &name, mode.unwrap_or_default(), None);
     if world.main_cluster.is_empty() {
@@ -73,13 +76,27 @@ pub async fn create(host: &Arc<Host>, request: &Request) -> Outcome {
         if encrypts {
             worker.control_plane.encrypt_secrets(true).await?;
         }
+        objects::load(&worker, &objects).await?;
         if installs_addons {
             addons::install_self_managed(&worker, &name).await?;
         }
         worker.with_cluster(&name, |cluster| cluster.change(&json!({"status": "ACTIVE"})));
+        worker.state().world.machines.extend(machines);
+        rollouts::report(&worker).await?;
         Ok(())
     });
     Ok(answer)
+}
+
+/// What a cluster gets from the dump's, if it has that one's name.
+fn inherit(world: &mut World, cluster: &mut Cluster) -> (Vec<Value>, Vec<Machine>) {
+    let Some(dormant) = world.dormant.take_if(|it| it.cluster.name() == cluster.name()) else {
+        return Default::default();
+    };
+    cluster.change(&pick(&dormant.cluster.description, &["identity"]));
+    cluster.node_groups = dormant.cluster.node_groups;
+    cluster.fargate_profiles = dormant.cluster.fargate_profiles;
+    (dormant.objects, dormant.machines)
 }
 
 fn check_new(state: &State, request: &Request) -> Outcome<Place> {
@@ -103,9 +120,21 @@ fn description(place: &Place, body: &Value) -> Value {
         "arn": place.eks(&format!("cluster/{}", body.text("/name"))),
         "createdAt": now(),
         "status": "CREATING",
-        "version": DEFAULT_VERSION,
+
         "platformVersion": "eks.20",
         "identity": {"oidc": {"issuer": format!("https://oidc.eks.{}.{domain}/id/{id}", place.region)}},
+        "logging": logging(&Value::Null, body),
+    });
+    let configurable = CONFIG_UPDATES.iter().skip(2).flat_map(|(_, fields)| fields.iter().copied());
+    let given: Vec<_> = configurable.chain(["name", "version", "roleArn", "tags"]).collect();
+    completed(&merged(defaults, &pick(body, &given)))
+}
+
+/// A description with EKS's defaults wherever it is silent.
+pub fn completed(description: &Value) -> Value {
+    let defaults = json!({
+        "status": "ACTIVE",
+        "version": DEFAULT_VERSION,
         "kubernetesNetworkConfig": {
             "serviceIpv4Cidr": "172.20.0.0/16",
             "ipFamily": "ipv4",
@@ -117,14 +146,12 @@ fn description(place: &Place, body: &Value) -> Value {
             "endpointPrivateAccess": false,
             "publicAccessCidrs": ["0.0.0.0/0"],
         },
-        "logging": logging(&Value::Null, body),
+        "logging": logging(&Value::Null, &Value::Null),
         "upgradePolicy": {"supportType": "EXTENDED"},
         "deletionProtection": false,
         "tags": {},
     });
-    let configurable = CONFIG_UPDATES.iter().skip(2).flat_map(|(_, fields)| fields.iter().copied());
-    let given: Vec<_> = configurable.chain(["name", "version", "roleArn", "tags"]).collect();
-    merged(defaults, &pick(body, &given))
+    merged(defaults, description)
 }
 
 /// The VPC and the cluster's security group, both in moto. Unknown subnets get a VPC of their own.

@@ -18,6 +18,7 @@ use serde_json::json;
 
 pub use self::cluster::{Cluster, Mode};
 use self::compute::{FARGATE_PROFILES, NODE_GROUPS};
+pub use self::lifecycle::completed;
 pub use self::request::Request;
 use crate::auth::sigv4::decode;
 use crate::aws::{Error, Outcome};

@@ -72,6 +72,7 @@ pub struct Accepted {
     update: Update,
     duration: Duration,
     doomed: bool,
+    stuck: bool,
 }
 
 pub fn accept(
@@ -97,6 +98,7 @@ pub fn accept(
         update,
         duration: state.world.settings.update_duration,
         doomed: take_doom(state, request),
+        stuck: false,
     })
 }
 
@@ -128,6 +130,11 @@ fn start_platform_update(host: &Arc<Host>, state: &mut State, request: &Request)
 }
 
 impl Accepted {
+    /// A stuck update has its effect and then stays in progress.
+    pub fn stuck_if(self, stuck: bool) -> Self {
+        Self { stuck, ..self }
+    }
+
     /// Carries it out in the background, and returns the answer to the call.
     pub fn then(self, effect: impl Future<Output = Outcome<()>> + Send + 'static) -> Value {
         self.then_or(effect, async {})
@@ -139,7 +146,7 @@ impl Accepted {
         effect: impl Future<Output = Outcome<()>> + Send + 'static,
         instead: impl Future<Output = ()> + Send + 'static,
     ) -> Value {
-        let Self { host, cluster, update, duration, doomed } = self;
+        let Self { host, cluster, update, duration, doomed, stuck } = self;
         let answer = json!({"update": update.description});
         host.clone().later(async move {
             let show = |cluster: &mut Cluster, status| {
@@ -159,7 +166,9 @@ impl Accepted {
             };
             host.with_cluster(&cluster, |cluster| {
                 show(cluster, "ACTIVE");
-                finish(cluster, update.id(), outcome);
+                if !stuck || outcome.is_err() {
+                    finish(cluster, update.id(), outcome);
+                }
             });
             Ok(())
         });
@@ -174,7 +183,7 @@ fn finish(cluster: &mut Cluster, id: &str, outcome: Outcome<()>) {
             json!({"status": "Failed", "errors": [{"errorCode": code, "errorMessage": message}]})
         }
     };
-    if let Some(update) = cluster.updates.iter_mut().find(|update| update.id() == id) {
+    if let Some(update) = cluster.updates.iter_mut().find(|it| it.id() == id && it.is_running()) {
         merge(&mut update.description, &ending);
     }
 }

@@ -1,5 +1,6 @@
 //! Says what a sandbox starts from.
 
+use std::mem::take;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -19,7 +20,7 @@ use crate::kubernetes::label;
 use crate::nodes::stand_ins;
 use crate::open_points::OpenPoint;
 use crate::world::load::{self, Source};
-use crate::world::{Settings, World};
+use crate::world::{Dormant, Settings, World};
 use crate::{dump, tools};
 
 type Edit = Box<dyn FnOnce(&mut Vec<Value>) -> Result<()>>;
@@ -41,6 +42,15 @@ pub struct Builder {
 
 fn is_aws_auth(document: &Value) -> bool {
     label(document) == "ConfigMap kube-system/aws-auth"
+}
+
+fn hold_back(world: &mut World, objects: &mut Vec<Value>) {
+    let is_rbac = |object: &Value| object.text("/apiVersion").starts_with("rbac.");
+    let objects = objects.extract_if(.., |object| !is_rbac(object)).collect();
+    let (name, machines) = (take(&mut world.main_cluster), take(&mut world.machines));
+    world.dormant =
+        world.clusters.remove(&name).map(|cluster| Dormant { cluster, machines, objects });
+    world.clusters.clear();
 }
 
 impl Builder {
@@ -97,6 +107,7 @@ impl Builder {
     }
 
     /// Keeps of the dump only IAM, KMS, the add-on catalogue and RBAC, ready for CreateCluster.
+    /// A new cluster with the name of the dump's gets its nodes, node groups and objects too.
     pub fn without_cluster(mut self) -> Self {
         self.without_cluster = true;
         self
@@ -137,12 +148,16 @@ impl Builder {
 
     pub fn start(mut self) -> Result<Sandbox> {
         let documents = self.documents()?;
-        let world = self.world(&documents)?;
+        let mut world = self.world(&documents)?;
         let nodes = world.machines.iter().filter(|it| it.joins).flat_map(stand_ins::objects_of);
         let mut objects: Vec<_> = nodes.collect();
-        objects.extend(documents.iter().filter(|it| self.loads(it)).cloned());
+        objects.extend(documents.iter().cloned());
+        let (mut objects, seeds) = (dump::objects(&objects), load::seeds(&world, &documents));
+        if self.without_cluster {
+            hold_back(&mut world, &mut objects);
+        }
         let start = Start {
-            seeds: load::seeds(&world, &documents),
+            seeds,
             world,
             faults: self.faults,
             denials: self.denials,
@@ -150,12 +165,8 @@ impl Builder {
         };
         let station = Station::take()?;
         let (host, runtime) = (station.host.clone(), station.runtime.handle().clone());
-        let start = Arc::new(runtime.block_on(start.load(&host, &dump::objects(&objects)))?);
+        let start = Arc::new(runtime.block_on(start.load(&host, &objects))?);
         Ok(Sandbox { host, runtime, start, station: Some(station) })
-    }
-
-    fn loads(&self, document: &Value) -> bool {
-        !self.without_cluster || document.text("/apiVersion").starts_with("rbac.")
     }
 
     fn documents(&mut self) -> Result<Vec<Value>> {

@@ -65,6 +65,7 @@ impl Start {
         let _round = host.node_round.lock().await;
         self.stored = host.blank.get().cloned().unwrap_or_default();
         self.put_in_place(host).await?;
+        crate::eks::addons::install_managed(host).await?;
         objects::load(host, objects).await?;
         rollouts::report(host).await?;
         objects::await_rbac(host).await?;

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::process::{Process, free_port};
 use crate::arn::Arn;
 use crate::auth::directory::Principal;
-use crate::json::Loose;
+use crate::json::{Loose, merged};
 use crate::tools::Tools;
 
 /// A call of one of the functions in `moto_server.py`, with its arguments by name.
@@ -17,6 +17,14 @@ pub type Seed = (&'static str, Value);
 pub fn principal_seed(principal: &Principal) -> Seed {
     let Principal { arn, id, created, trust } = principal;
     ("put_principal", json!({"arn": arn, "id": id, "created": created, "trust": trust}))
+}
+
+/// KMS takes a key's ARN in every call; moto in only some.
+pub fn with_bare_key_id(body: &Value) -> Value {
+    match body.text("/KeyId").split_once(":key/") {
+        Some((_, id)) => merged(body.clone(), &json!({"KeyId": id})),
+        None => body.clone(),
+    }
 }
 
 pub struct Moto {
@@ -59,7 +67,7 @@ impl Moto {
             .request("kms", place)
             .header("x-amz-target", format!("TrentService.{action}"))
             .header("content-type", "application/x-amz-json-1.1");
-        let reply = request.body(body.to_string()).send().await?;
+        let reply = request.body(with_bare_key_id(body).to_string()).send().await?;
         let succeeded = reply.status().is_success();
         let answer: Value = reply.json().await.unwrap_or_default();
         ensure!(succeeded, "{}: {}", answer.text("/__type"), answer.text("/message"));

@@ -13,7 +13,7 @@ use crate::auth::{Identity, sigv4};
 use crate::dump::records;
 use crate::eks::addons::Catalogue;
 use crate::eks::entry::{Entry, EntryType};
-use crate::eks::{Cluster, Mode};
+use crate::eks::{Cluster, Mode, completed};
 use crate::json::{Loose, merge, now, seconds};
 use crate::servers::moto::{Seed, principal_seed};
 
@@ -39,7 +39,7 @@ pub fn world(source: &Source, settings: Settings) -> Result<World> {
     let mut world = World { settings, place, catalogue, ..World::default() };
     load_principals(&mut world, source)?;
     world.creator = require(&mut world, &creator)?;
-    if let Some(description) = described.filter(|_| source.with_cluster) {
+    if let Some(description) = described {
         let cluster = cluster(&mut world, description, source.documents)?;
         world.main_cluster = cluster.name().to_owned();
         world.clusters.insert(world.main_cluster.clone(), cluster);
@@ -99,7 +99,7 @@ fn require_for_service(world: &mut World, arn: &str, service: &str) {
 }
 
 fn cluster(world: &mut World, description: &Value, documents: &[Value]) -> Result<Cluster> {
-    let mut cluster = Cluster::new(with_wire_times(description));
+    let mut cluster = Cluster::new(completed(&with_wire_times(description)));
     ensure!(!cluster.name().is_empty(), "the dump's cluster has no name");
     let mode = description.at("/accessConfig/authenticationMode").as_str();
     cluster.set_mode(Mode::parse(mode.unwrap_or("CONFIG_MAP"))?);

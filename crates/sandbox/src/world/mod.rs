@@ -5,6 +5,8 @@ pub mod load;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use serde_json::Value;
+
 use crate::arn::Arn;
 use crate::auth::directory::Directory;
 use crate::eks::Cluster;
@@ -82,6 +84,15 @@ pub struct World {
     pub machines: Vec<Machine>,
     pub machines_made: u16,
     pub catalogue: Catalogue,
+    pub dormant: Option<Dormant>,
+}
+
+/// A dump's cluster that waits for a CreateCluster of its name.
+#[derive(Clone)]
+pub struct Dormant {
+    pub cluster: Cluster,
+    pub machines: Vec<Machine>,
+    pub objects: Vec<Value>,
 }
 
 impl World {

@@ -1,0 +1,100 @@
+//! The add-on API, on a cluster made by CreateCluster with its self-managed add-ons.
+
+use ekshift_sandbox::{Faults, Sandbox};
+use serde_json::{Value, json};
+
+use super::{example, refusal};
+
+const ADDONS: &str = "/clusters/new/addons";
+const COREDNS: &str = "/apis/apps/v1/namespaces/kube-system/deployments/coredns";
+const CNI: &str = "/apis/apps/v1/namespaces/kube-system/daemonsets/aws-node";
+
+fn new_cluster() -> Sandbox {
+    let sandbox = example().without_cluster().start().unwrap();
+    let cluster = json!({
+        "name": "new",
+        "roleArn": sandbox.role_arn("shop-cluster").unwrap(),
+        "resourcesVpcConfig": {"subnetIds": ["subnet-1"]},
+    });
+    sandbox.eks("POST", "/clusters", cluster).unwrap();
+    sandbox.settle().unwrap();
+    sandbox
+}
+
+/// Makes a call, lets EKS finish, and returns the add-on if it is still there.
+fn after(sandbox: &Sandbox, name: &str, method: &str, suffix: &str, body: Value) -> Value {
+    sandbox.eks(method, &format!("{ADDONS}{suffix}"), body).unwrap();
+    sandbox.settle().unwrap();
+    sandbox.eks("GET", &format!("{ADDONS}/{name}"), json!(null)).unwrap_or_default()["addon"].take()
+}
+
+#[test]
+#[ignore = "needs the sandbox's tools: run `cargo xtask e2e`"]
+fn conflict_modes_decide_what_becomes_of_an_edit() {
+    let sandbox = new_cluster();
+    let call = |method, suffix, body| after(&sandbox, "coredns", method, suffix, body);
+    let scale =
+        |count: u32| sandbox.kube_patch(COREDNS, &json!({"spec": {"replicas": count}})).unwrap();
+    let replicas = || sandbox.kube_get(COREDNS).unwrap().unwrap()["status"]["readyReplicas"].take();
+    scale(5);
+
+    let failed = call("POST", "", json!({"addonName": "coredns", "resolveConflicts": "PRESERVE"}));
+    assert_eq!((&failed["status"], replicas()), (&json!("CREATE_FAILED"), json!(5)));
+    let message = failed["health"]["issues"][0]["message"].as_str().unwrap();
+    assert!(message.ends_with("Conflicts:\nDeployment.apps coredns - .spec.replicas"), "{message}");
+    assert_eq!(call("DELETE", "/coredns?preserve=true", json!(null)), json!(null));
+
+    let adopted =
+        call("POST", "", json!({"addonName": "coredns", "resolveConflicts": "OVERWRITE"}));
+    assert_eq!((&adopted["status"], replicas()), (&json!("ACTIVE"), json!(2)));
+
+    scale(7);
+    let upgrade = |mode| json!({"addonVersion": "v1.11.4-eksbuild.40", "resolveConflicts": mode});
+    assert_eq!(call("POST", "/coredns/update", upgrade("NONE"))["status"], "UPDATE_FAILED");
+    let upgraded = call("POST", "/coredns/update", upgrade("PRESERVE"));
+    assert_eq!((&upgraded["addonVersion"], replicas()), (&json!("v1.11.4-eksbuild.40"), json!(7)));
+
+    call("DELETE", "/coredns", json!(null));
+    assert_eq!(sandbox.kube_get(COREDNS).unwrap(), None);
+}
+
+#[test]
+#[ignore = "needs the sandbox's tools: run `cargo xtask e2e`"]
+fn the_cni_moves_one_minor_and_can_ignore_a_value_or_stall() {
+    let sandbox = new_cluster();
+    sandbox.add_node(&sandbox.role_arn("shop-nodes").unwrap()).unwrap();
+    let ignored_values = vec!["vpc-cni:env.WARM_IP_TARGET".into()];
+    sandbox.set_faults(Faults { ignored_values, ..Faults::default() });
+    let values = "env: {WARM_IP_TARGET: '5', MINIMUM_IP_TARGET: '9'}";
+    let create = json!({"addonName": "vpc-cni", "configurationValues": values});
+    assert_eq!(after(&sandbox, "vpc-cni", "POST", "", create)["status"], "ACTIVE");
+    let live = || sandbox.kube_get(CNI).unwrap().unwrap();
+    let spec = live()["spec"].to_string();
+    assert!(spec.contains("MINIMUM_IP_TARGET") && !spec.contains("WARM_IP_TARGET"));
+
+    let path = format!("{ADDONS}/vpc-cni/update");
+    let to = |version| json!({"addonVersion": version, "resolveConflicts": "OVERWRITE"});
+    assert!(
+        refusal(&sandbox, &path, to("v1.18.6-eksbuild.1")).contains("1 minor version at a time")
+    );
+    sandbox.set_faults(Faults { stalled_addons: vec!["vpc-cni".into()], ..Faults::default() });
+    let stuck = after(&sandbox, "vpc-cni", "POST", "/vpc-cni/update", to("v1.21.1-eksbuild.8"));
+    assert_eq!(
+        (&stuck["status"], &stuck["configurationValues"]),
+        (&json!("UPDATING"), &json!(values))
+    );
+    assert_eq!(live()["status"]["numberUnavailable"], 1);
+}
+
+#[test]
+#[ignore = "needs the sandbox's tools: run `cargo xtask e2e`"]
+fn every_built_in_add_on_installs_over_its_stock_objects() {
+    let sandbox = new_cluster();
+    let offered = sandbox.eks("GET", "/addons/supported-versions", json!(null)).unwrap();
+    assert_eq!(offered["addons"].as_array().unwrap().len(), 5);
+    for addon in offered["addons"].as_array().unwrap() {
+        let name = addon["addonName"].as_str().unwrap();
+        let installed = after(&sandbox, name, "POST", "", json!({"addonName": name}));
+        assert_eq!(installed["status"], "ACTIVE", "{installed}");
+    }
+}
