@@ -20,8 +20,10 @@ mod updates;
 
 pub use aws::Aws;
 pub use cluster::{Cluster, KubeOptions};
+pub use collect::collect;
 pub use console::{Console, Event, Question, User};
 pub use error::{Error, Result, optional};
+pub use http::Uri;
 pub use job::{Job, Timing};
 pub use kubernetes::Kube;
 pub use rights::{IamRight, KubeRight, Rights};

@@ -16,10 +16,9 @@ use crate::{Error, Result};
 type Filter<'a> = (&'a str, Vec<&'a str>);
 
 impl Aws {
-    /// The instances that run or start, in a VPC or everywhere, with nothing but their profile.
-    pub async fn describe_instances(&self, vpc: Option<&str>) -> Result<Value> {
-        let mut filters = vec![("instance-state-name", vec!["pending", "running"])];
-        filters.extend(vpc.map(|vpc| ("vpc-id", vec![vpc])));
+    /// The instances that run or start, with nothing but their profile.
+    pub async fn describe_instances(&self) -> Result<Value> {
+        let filters = [("instance-state-name", vec!["pending", "running"])];
         let instances = self.ec2_pages("DescribeInstances", &filters, instances).await?;
         Ok(json!({"Reservations": [{"Instances": instances}]}))
     }

@@ -10,6 +10,7 @@ use crate::error::optional;
 use crate::{Error, Result};
 
 pub const SYSTEM_CONFIG_MAPS: &str = "/api/v1/namespaces/kube-system/configmaps";
+pub const RBAC: &str = "/apis/rbac.authorization.k8s.io/v1";
 pub const JSON: &str = "application/json";
 pub const MERGE_PATCH: &str = "application/merge-patch+json";
 
