@@ -18,6 +18,15 @@ use crate::{Error, Result};
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const READ_TIMEOUT: Duration = Duration::from_secs(70);
 
+#[derive(Clone, Copy)]
+struct Request<'a> {
+    method: &'a Method,
+    path: &'a str,
+    /// With its content type.
+    body: Option<(&'a str, &'a Value)>,
+    accept: &'a str,
+}
+
 /// Clones share their connections and their token.
 #[derive(Clone)]
 pub struct Kube {
@@ -69,7 +78,24 @@ impl Kube {
         path: &str,
         body: Option<(&str, &Value)>,
     ) -> Result<Value> {
-        let send = || self.pace.run(|| self.send(&method, path, body));
+        self.exchange(Request { method: &method, path, body, accept: super::JSON }).await
+    }
+
+    /// Like [`Self::request`], with a reply that holds metadata only, so that the data of a Secret
+    /// never leaves the cluster. A `GET` must be of a collection.
+    pub async fn request_metadata(
+        &self,
+        method: Method,
+        path: &str,
+        body: Option<(&str, &Value)>,
+    ) -> Result<Value> {
+        let list = if method == Method::GET { "List" } else { "" };
+        let accept = format!("application/json;as=PartialObjectMetadata{list};g=meta.k8s.io;v=v1");
+        self.exchange(Request { method: &method, path, body, accept: &accept }).await
+    }
+
+    async fn exchange(&self, request: Request<'_>) -> Result<Value> {
+        let send = || self.pace.run(|| self.send(request));
         match send().await {
             // The credentials may have been renewed, or the caller mapped, since the token was made.
             Err(Error::Unauthenticated(_)) => {
@@ -81,12 +107,8 @@ impl Kube {
         }
     }
 
-    async fn send(
-        &self,
-        method: &Method,
-        path: &str,
-        body: Option<(&str, &Value)>,
-    ) -> Result<Value, (Error, Retry)> {
+    async fn send(&self, request: Request<'_>) -> Result<Value, (Error, Retry)> {
+        let Request { method, path, .. } = request;
         let what = format!("Kubernetes at {}", self.server);
         let client = self.client.as_ref().map_err(|cause| {
             (
@@ -94,7 +116,7 @@ impl Kube {
                 Retry::Never,
             )
         })?;
-        let request = self.build(method, path, body).await.map_err(|e| (e, Retry::Never))?;
+        let request = self.build(request).await.map_err(|e| (e, Retry::Never))?;
         let lost = |error: kube::Error| classify::no_reply(&what, &error);
         let response = client.send(request).await.map_err(lost)?;
         let status = response.status().as_u16();
@@ -105,12 +127,8 @@ impl Kube {
         }
     }
 
-    async fn build(
-        &self,
-        method: &Method,
-        path: &str,
-        body: Option<(&str, &Value)>,
-    ) -> Result<http::Request<kube::client::Body>> {
+    async fn build(&self, request: Request<'_>) -> Result<http::Request<kube::client::Body>> {
+        let Request { method, path, body, accept } = request;
         let invalid =
             |error: http::Error| Error::Refused(format!("cannot ask for {path}: {error}"));
         let bearer = HeaderValue::try_from(format!("Bearer {}", self.bearer().await?));
@@ -120,7 +138,7 @@ impl Kube {
             .method(method)
             .uri(path)
             .header(header::AUTHORIZATION, bearer)
-            .header(header::ACCEPT, super::JSON)
+            .header(header::ACCEPT, accept)
             // Its first part is also the field manager of what ekshift writes.
             .header(header::USER_AGENT, concat!("ekshift/", env!("CARGO_PKG_VERSION")));
         if let Some((content_type, _)) = body {
