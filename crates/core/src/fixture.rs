@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
+use crate::access::entry::AccessEntry;
 use crate::input::{Document, Reader};
 use crate::plan::{self, Planned, Request};
 use crate::{Arn, Finding, Inventory, Target};
@@ -229,6 +230,30 @@ impl Planned {
             [finding] => finding,
             _ => panic!("expected one {code} in {:#?}", self.plan.findings),
         }
+    }
+
+    /// Reaches API mode with no blocker and nobody's access changed.
+    #[track_caller]
+    pub fn assert_migrates(&self) {
+        assert!(!self.plan.has_blockers(), "{:#?}", self.plan.findings);
+        assert_eq!(self.plan.access_changes, []);
+        assert_eq!(self.after.mode, crate::AuthenticationMode::Api);
+    }
+
+    /// The entry at the end, as `entry("role/ci")`.
+    #[track_caller]
+    pub fn entry(&self, resource: &str) -> &AccessEntry {
+        let mut entries = self.plan.result.access_entries.iter();
+        entries.find(|entry| entry.principal_arn == arn(resource)).expect("no such entry")
+    }
+
+    pub fn actions(&self) -> Vec<&str> {
+        self.plan.steps.iter().map(|step| step.action.name()).collect()
+    }
+
+    pub fn actions_on(&self, resource: &str) -> Vec<&str> {
+        let actions = self.plan.steps.iter().map(|step| &step.action);
+        actions.filter(|a| a.principal() == Some(&arn(resource))).map(|a| a.name()).collect()
     }
 
     pub fn has_finding(&self, code: &str) -> bool {

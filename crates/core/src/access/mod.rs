@@ -17,4 +17,5 @@ pub const MASTERS: &str = "system:masters";
 /// The API server puts everyone who logs in into this group.
 pub const AUTHENTICATED: &str = "system:authenticated";
 pub const NODES: &str = "system:nodes";
+pub const BOOTSTRAPPERS: &str = "system:bootstrappers";
 pub const NODE_USER_PREFIX: &str = "system:node:";

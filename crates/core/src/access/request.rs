@@ -94,6 +94,14 @@ const BUILT_IN: &[(&str, &[&str])] = &[
     ),
 ];
 
+const CLUSTER_SCOPED: &str = "apiservices certificatesigningrequests clusterrolebindings clusterroles \
+    componentstatuses csidrivers csinodes customresourcedefinitions flowschemas ingressclasses \
+    mutatingwebhookconfigurations namespaces nodes persistentvolumes priorityclasses \
+    prioritylevelconfigurations runtimeclasses selfsubjectaccessreviews selfsubjectreviews \
+    selfsubjectrulesreviews storageclasses subjectaccessreviews tokenreviews \
+    validatingadmissionpolicies validatingadmissionpolicybindings validatingwebhookconfigurations \
+    volumeattachments";
+
 impl Request {
     /// Reads `pods`, `deploy`, `deployments.apps/web` or `/metrics`, for the whole cluster.
     pub fn parse(verb: &str, resource: &str, subresource: Option<&str>) -> Result<Self, String> {
@@ -112,6 +120,12 @@ impl Request {
         let resource = subresource.map_or_else(|| plural.clone(), |sub| format!("{plural}/{sub}"));
         let name = name.map(str::to_owned);
         Ok(Self::cluster_wide(Right::Resource { api_group, resource, name, verb }))
+    }
+
+    /// Whether it is about a built-in resource that is in no namespace.
+    pub fn is_cluster_scoped(&self) -> bool {
+        let Right::Resource { resource, .. } = &self.right else { return true };
+        CLUSTER_SCOPED.split(' ').any(|name| resource.split('/').next() == Some(name))
     }
 
     /// A URL is in no namespace.

@@ -1,1 +1,149 @@
+use proptest::prelude::*;
+use proptest::sample::Index;
+use proptest::test_runner::{Config, RngSeed};
+use serde_json::{Value, json};
 
+use super::{InputError, Reader};
+use crate::fixture::{Fixture, arn, read};
+use crate::inventory::Lookup;
+use crate::plan::{Request, plan};
+use crate::snapshot::Snapshot;
+use crate::{Inventory, Plan};
+
+fn read_files(files: &[(&str, Value)]) -> Result<Inventory, InputError> {
+    let mut reader = Reader::default();
+    for (name, value) in files {
+        reader.add_file(name, value.to_string().as_bytes())?;
+    }
+    reader.finish()
+}
+
+fn cluster(mode: &str) -> Value {
+    json!({"cluster": Fixture::in_mode(mode).cluster})
+}
+
+#[test]
+fn the_same_answer_may_come_twice_and_a_different_one_names_both_files() {
+    assert!(read_files(&[("a.json", cluster("API")), ("b.json", cluster("API"))]).is_ok());
+    let error = read_files(&[("a.json", cluster("API")), ("b.json", cluster("CONFIG_MAP"))]);
+    assert_eq!(
+        error.unwrap_err().to_string(),
+        "b.json: the cluster is different in a.json; keep only the one that is current"
+    );
+}
+
+#[test]
+fn documents_of_another_cluster_are_refused() {
+    let group = json!({"nodegroup": {"clusterName": "blog", "nodegroupName": "a", "nodeRole": arn("role/n")}});
+    let error = read_files(&[("a.json", cluster("API")), ("b.json", group)]).unwrap_err();
+    assert_eq!(
+        error.to_string(),
+        "b.json: this is about the cluster blog, but a.json is about shop"
+    );
+}
+
+#[test]
+fn an_error_names_the_field() {
+    let binding = json!({
+        "kind": "ClusterRoleBinding", "metadata": {"name": "a"},
+        "roleRef": {"kind": "ClusterRole", "name": "a"}, "subjects": [{"kind": "Team", "name": "a"}],
+    });
+    let error =
+        read_files(&[("rbac.json", json!({"kind": "List", "items": [binding]}))]).unwrap_err();
+    assert_eq!(error.place.to_string(), "rbac.json, items[0].subjects[0].kind");
+}
+
+#[test]
+fn only_a_whole_iam_listing_shows_that_a_role_is_gone() {
+    let role = |name: &str| json!({"Arn": arn(&format!("role/{name}"))});
+    let is_gone = |listings: &[Value]| {
+        let inventory = read([cluster("API")].into_iter().chain(listings.iter().cloned()));
+        inventory.iam.find(&arn("role/gone")) == Lookup::Absent
+    };
+    let first_page = json!({"Roles": [role("a")], "NextToken": "more"});
+    assert!(is_gone(&[json!({"Roles": [role("cluster")]})]));
+    assert!(is_gone(&[first_page.clone(), json!({"Roles": [role("a"), role("cluster")]})]));
+    assert!(!is_gone(&[json!({"Roles": [role("cluster")], "IsTruncated": true})]));
+    assert!(!is_gone(&[first_page, json!({"Roles": [role("cluster")]})]), "pages may be missing");
+    assert!(!is_gone(&[json!({"Roles": [role("a")]})]), "the cluster's own role is missing");
+    assert!(!is_gone(&[json!({"Role": role("cluster")})]));
+}
+
+#[test]
+fn an_entry_without_its_policies_is_a_gap() {
+    let documents = Fixture::in_mode("API").all_documents();
+    assert_eq!(read(documents.clone()).entries.gap, None);
+    let without =
+        read(documents.into_iter().filter(|d| d.get("associatedAccessPolicies").is_none()));
+    assert!(without.entries.gap.unwrap().contains("role/admin"));
+}
+
+#[test]
+fn a_snapshot_plans_as_its_documents_do_and_a_plan_reads_back() {
+    let fixture = Fixture::new();
+    let snapshot = Snapshot {
+        documents: fixture.all_documents(),
+        ..Snapshot::new(jiff::Timestamp::UNIX_EPOCH)
+    };
+    let stored = serde_json::to_value(&snapshot).unwrap();
+    let planned =
+        plan(&read_files(&[("snapshot.json", stored)]).unwrap(), &Request::default()).plan;
+    assert_eq!(planned, fixture.plan().plan);
+    assert_eq!(Plan::read("plan.json", &serde_json::to_vec(&planned).unwrap()).unwrap(), planned);
+}
+
+#[test]
+fn a_later_format_is_refused() {
+    let snapshot = json!({"kind": "ekshift-snapshot", "format_version": 2});
+    assert!(read_files(&[("s.json", snapshot)]).unwrap_err().cause.contains("newer ekshift"));
+}
+
+/// The JSON pointer of every value in a document.
+fn pointers(value: &Value, at: String, found: &mut Vec<String>) {
+    match value {
+        Value::Array(items) => {
+            items
+                .iter()
+                .enumerate()
+                .for_each(|(i, item)| pointers(item, format!("{at}/{i}"), found));
+        }
+        Value::Object(fields) => {
+            fields.iter().for_each(|(k, field)| pointers(field, format!("{at}/{k}"), found))
+        }
+        _ => {}
+    }
+    found.push(at);
+}
+
+proptest! {
+    #![proptest_config(Config {
+        cases: 600, rng_seed: RngSeed::Fixed(2), failure_persistence: None, ..Config::default()
+    })]
+
+    #[test]
+    fn no_damaged_dump_panics(
+        changes in prop::collection::vec((any::<Index>(), any::<Index>()), 1..4),
+        mode in prop::sample::select(&["API", "API_AND_CONFIG_MAP"][..]),
+    ) {
+        let odd = [json!(null), json!(""), json!(-1e300), json!([]), json!({}), json!("arn:a:b:::é"), json!("{{")];
+        let mut dump = Value::Array(Fixture::in_mode(mode).all_documents());
+        let mut all = Vec::new();
+        pointers(&dump, String::new(), &mut all);
+        for (place, value) in changes {
+            if let Some(slot) = dump.pointer_mut(place.get(&all).as_str()) {
+                *slot = value.get(&odd).clone();
+            }
+        }
+        match read_files(&[("dump.json", dump)]) {
+            Ok(inventory) => _ = plan(&inventory, &Request::default()),
+            Err(error) => prop_assert_eq!(error.place.file, "dump.json"),
+        }
+    }
+
+    #[test]
+    fn an_arn_that_parses_has_a_canonical_form(text in "arn:[a-zé]{0,3}:(iam|sts)::[0-9]{12}:[a-zé/:*-]{0,20}") {
+        if let Ok(arn) = text.parse::<crate::Arn>() {
+            prop_assert_eq!(arn.canonical().canonical(), arn.canonical());
+        }
+    }
+}

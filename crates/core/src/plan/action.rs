@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::Area;
 use crate::access::aws_auth::{self, AwsAuth, Section};
 use crate::access::entry::{AccessEntry, AssociatedPolicy};
 use crate::access::rbac::Binding;
@@ -85,8 +86,8 @@ impl Action {
             Self::DeleteEntry { .. } => "delete-entry",
             Self::AssociatePolicy { .. } => "associate-policy",
             Self::DisassociatePolicy { .. } => "disassociate-policy",
-            Self::CreateBinding(binding) if binding.is_bridge() => "create-bridge",
-            Self::DeleteBinding(binding) if binding.is_bridge() => "delete-bridge",
+            Self::CreateBinding(binding) if binding.is_bridge() => "create-bridge-binding",
+            Self::DeleteBinding(binding) if binding.is_bridge() => "delete-bridge-binding",
             Self::CreateBinding(_) => "create-binding",
             Self::DeleteBinding(_) => "delete-binding",
             Self::EditAwsAuth { .. } => "edit-aws-auth",
@@ -95,6 +96,14 @@ impl Action {
             Self::RestoreAwsAuth { .. } => "restore-aws-auth",
             Self::Addon(action) => action.name(),
             Self::Key(action) => action.name(),
+        }
+    }
+
+    pub fn area(&self) -> Area {
+        match self {
+            Self::Addon(_) => Area::Addons,
+            Self::Key(_) => Area::Encryption,
+            _ => Area::Access,
         }
     }
 

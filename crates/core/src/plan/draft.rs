@@ -13,6 +13,8 @@ pub struct Draft<'a> {
     steps: Vec<Step>,
     /// Steps that come first if they are listed at all, and hold nothing back if they are not.
     follows: HashMap<StepId, Vec<StepId>>,
+    /// Pairs of a step and a later one without which it must not be carried out.
+    preparations: Vec<(StepId, StepId)>,
     taken_ids: HashMap<String, usize>,
     held: BTreeSet<StepId>,
     pub(super) findings: Vec<Finding>,
@@ -47,6 +49,11 @@ impl<'a> Draft<'a> {
         self.follows.entry(step.clone()).or_default().extend(earlier);
     }
 
+    /// Holds back `preparation` whenever the later `step` is held back.
+    pub fn only_before(&mut self, preparation: StepId, step: StepId) {
+        self.preparations.push((preparation, step));
+    }
+
     /// Adds a finding, and says whether it stands as a blocker. One that the target accepts
     /// becomes a warning.
     pub fn report(&mut self, mut finding: Finding) -> bool {
@@ -71,6 +78,11 @@ impl<'a> Draft<'a> {
     /// For steps that a blocker already reported stands against.
     pub fn hold(&mut self, steps: impl IntoIterator<Item = StepId>) {
         self.held.extend(steps);
+    }
+
+    pub(super) fn hold_mode_switches(&mut self) {
+        let switches = self.steps.iter().filter(|s| matches!(s.action, Action::SwitchMode { .. }));
+        self.held.extend(switches.map(|step| step.id.clone()));
     }
 
     fn acceptance_of(&self, finding: &Finding) -> Option<&'a Acceptance> {
@@ -101,10 +113,15 @@ impl<'a> Draft<'a> {
     /// The steps that can go ahead, and those that are held back.
     pub(super) fn split(&self) -> (Vec<&Step>, Vec<&Step>) {
         let mut held: BTreeSet<&StepId> = self.held.iter().collect();
-        for step in &self.steps {
-            if step.needs.iter().any(|need| held.contains(need)) {
-                held.insert(&step.id);
+        loop {
+            for step in &self.steps {
+                if step.needs.iter().any(|need| held.contains(need)) {
+                    held.insert(&step.id);
+                }
             }
+            let is_in_vain = |(first, step): &&(_, _)| held.contains(step) && !held.contains(first);
+            let Some((preparation, _)) = self.preparations.iter().find(is_in_vain) else { break };
+            held.insert(preparation);
         }
         self.steps.iter().partition(|step| !held.contains(&step.id))
     }

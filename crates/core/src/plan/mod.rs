@@ -116,6 +116,10 @@ pub fn plan(inventory: &Inventory, request: &Request) -> Planned {
         addon_reports = addons::plan(&before, target, &mut draft);
     }
     encryption::report_health(&before, &mut draft);
+    if before.key_is_unhealthy() {
+        // An update may restart the API server, which cannot boot without its key.
+        draft.hold_mode_switches();
+    }
     if request.covers(Area::Encryption) {
         encryption::plan(&before, target, &mut draft);
     }

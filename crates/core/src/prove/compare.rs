@@ -9,7 +9,7 @@ use crate::access::permission::{self, Permission};
 use crate::access::rbac::{Rbac, Subject};
 use crate::access::rights::Rights;
 use crate::access::template::Session;
-use crate::access::{AUTHENTICATED, MASTERS};
+use crate::access::{AUTHENTICATED, BOOTSTRAPPERS, MASTERS};
 use crate::inventory::Lookup;
 use crate::{Arn, Inventory};
 
@@ -73,17 +73,18 @@ impl Difference {
         rbac_is_partial: bool,
         how: &str,
     ) {
-        if other.is_admin_outright() || (one.is_node() && other.is_node() && only_node_groups(one))
-        {
+        if other.is_admin_outright() {
             return;
         }
         let rights = Rights { identity: Some(one), grants: Vec::new() };
         let policies = rights.unknown_policies().filter(|policy| !other.policies.contains(policy));
         self.unjudged
             .extend(policies.map(|p| format!("policy {p} is {how}, and its table is unknown")));
+        // Node entries leave this group out, and EKS binds what it gives to all nodes.
+        let implied = if one.is_node() && other.is_node() { BOOTSTRAPPERS } else { AUTHENTICATED };
         let names = one.names().filter(|&(kind, name)| {
             rbac_is_partial
-                && !["", MASTERS, AUTHENTICATED].contains(&name)
+                && !["", MASTERS, AUTHENTICATED, implied].contains(&name)
                 && !other.names().any(|held| held == (kind, name))
         });
         self.unjudged.extend(names.map(|(kind, name)| {
@@ -108,11 +109,6 @@ impl Difference {
             parts.map(|(verb, all)| format!("{verb} {}", permission::summary(all))).collect();
         parts.join("; ")
     }
-}
-
-/// The groups of EKS's own node rows and entries, which are taken as given.
-fn only_node_groups(identity: &Identity) -> bool {
-    identity.groups.iter().all(|group| ["system:nodes", "system:bootstrappers"].contains(&&**group))
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::input::null_as_default;
+use crate::inventory::Iam;
 use crate::{Arn, AuthenticationMode, Finding};
 
 /// How an EKS cluster should end up. Whatever is left out stays as it is, except that the cluster
@@ -47,6 +48,22 @@ pub struct Target {
 impl Target {
     pub fn mode(&self) -> AuthenticationMode {
         self.authentication_mode.unwrap_or(AuthenticationMode::Api)
+    }
+
+    /// Every principal whose access the target declares.
+    fn principals(&self) -> impl Iterator<Item = &Arn> {
+        let replaced = self.replace_node_roles.iter().flat_map(|(old, new)| [old, new]);
+        let named = self.access_entry_map.keys().chain(&self.remove_access).chain(replaced);
+        named.map(|principal| &principal.0).chain(self.access_entries_for_nodes.iter().map(|n| n.0))
+    }
+
+    pub fn declares_access(&self) -> bool {
+        self.principals().next().is_some()
+    }
+
+    /// Whether it declares this principal's access, under whatever path.
+    pub fn names(&self, principal: &Arn) -> bool {
+        self.principals().any(|named| Iam::key(named) == Iam::key(principal))
     }
 
     pub fn json_schema() -> Value {

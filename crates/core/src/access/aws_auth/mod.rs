@@ -65,6 +65,7 @@ pub struct AwsAuth {
     pub owner: Option<String>,
     file: String,
     winners: BTreeMap<PrincipalId, usize>,
+    shadowed: Vec<usize>,
 }
 
 impl AwsAuth {
@@ -81,7 +82,7 @@ impl AwsAuth {
             let rows = aws_auth.rows.iter().enumerate().filter(|(_, row)| row.section == section);
             let keyed =
                 rows.filter_map(|(at, row)| Some((PrincipalId::of(row.principal.as_ref()?), at)));
-            aws_auth.winners.extend(keyed);
+            aws_auth.shadowed.extend(keyed.filter_map(|(id, at)| aws_auth.winners.insert(id, at)));
         }
         Self { data, ..aws_auth }
     }
@@ -123,6 +124,18 @@ impl AwsAuth {
     /// The row that the authenticator uses for this principal.
     pub fn row_for(&self, principal: &PrincipalId) -> Option<&Row> {
         self.rows.get(*self.winners.get(principal)?)
+    }
+
+    /// The row that the authenticator uses for this row's principal, if that is another one.
+    pub fn row_that_shadows(&self, row: &Row) -> Option<&Row> {
+        let winner = self.row_for(&PrincipalId::of(row.principal.as_ref()?))?;
+        (!std::ptr::eq(winner, row)).then_some(winner)
+    }
+
+    /// The earlier rows for the same principal.
+    pub fn rows_shadowed_by<'a>(&'a self, winner: &'a Row) -> impl Iterator<Item = &'a Row> {
+        let shadowed = self.shadowed.iter().filter_map(|at| self.rows.get(*at));
+        shadowed.filter(|row| self.row_that_shadows(row).is_some_and(|by| std::ptr::eq(by, winner)))
     }
 
     /// The principal of each row that wins.

@@ -23,7 +23,8 @@ pub struct Row {
     pub principal: Option<Arn>,
     pub username: String,
     pub groups: BTreeSet<String>,
-    pub has_sso: bool,
+    /// The permission set that an `sso` field names.
+    pub sso: Option<String>,
     /// Fields that the authenticator passes over, each with the reason.
     pub lost_fields: Vec<String>,
     pub(super) span: Range<usize>,
@@ -39,7 +40,7 @@ impl Row {
             principal: None,
             username: String::new(),
             groups: BTreeSet::new(),
-            has_sso: false,
+            sso: None,
             lost_fields: Vec::new(),
             span: node.span.clone(),
         };
@@ -47,7 +48,7 @@ impl Row {
             // In byte order, as in the JSON that the YAML is turned into: later spellings win.
             fields.iter().for_each(|(name, field)| row.read_field(name, &field.value));
         }
-        let is_dropped = row.has_sso && section == Section::Roles;
+        let is_dropped = row.sso.is_some() && section == Section::Roles;
         row.principal = row.written_arn().filter(|arn| can_match(arn) && !is_dropped);
         row
     }
@@ -56,7 +57,7 @@ impl Row {
         let field = name.to_lowercase();
         match (field.as_str(), value) {
             (_, Value::Null) | ("userid", _) => {}
-            ("sso", _) => self.has_sso = true,
+            ("sso", _) => self.sso = Some(permission_set(value).unwrap_or_default()),
             ("username", Value::Text(text)) => self.username.clone_from(text),
             ("rolearn" | "userarn", Value::Text(text)) => {
                 let is_own = field == self.section.arn_field();
@@ -94,11 +95,19 @@ impl Row {
         format!("{}{tail}", head.to_lowercase()).parse().ok()
     }
 
-    /// The ARN as written in either field, or failing that the row's place.
+    /// Whom the row is meant for, or failing that its place.
     pub fn label(&self) -> String {
-        let written = self.arn.clone().or_else(|| self.misplaced_arn.clone());
+        let written =
+            [&self.arn, &self.misplaced_arn, &self.sso].into_iter().flatten().next().cloned();
         written.unwrap_or_else(|| format!("{} line {}", self.section, self.line))
     }
+}
+
+fn permission_set(sso: &Value) -> Option<String> {
+    let Value::Map(fields) = sso else { return None };
+    let (_, name) = fields.iter().find(|(key, _)| key.eq_ignore_ascii_case("permissionSetName"))?;
+    let Value::Text(name) = &name.value else { return None };
+    Some(name.clone())
 }
 
 /// Only the caller's ARN is made canonical, and a row is compared whole, with no wildcards.
