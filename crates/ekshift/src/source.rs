@@ -45,14 +45,19 @@ impl SourceArgs {
 
     /// The target tells a live read which keys and add-on versions to ask about.
     pub fn read(&self, target: &Target) -> Result<Inventory> {
-        let mut inventory = match &self.cluster {
-            Some(name) => {
-                self.connection.collect(name, target)?.into_inventory(&format!("cluster {name}"))?
-            }
+        let inventory = match &self.cluster {
+            Some(name) => self
+                .connection
+                .collect_with_creator(name, target, self.creator.as_ref())?
+                .into_inventory(&format!("cluster {name}"))?,
             None if self.example => read_example()?,
             None if self.is_given() => read_paths(&self.from)?,
             None => bail!("say which cluster to read: --cluster NAME, --from PATH or --example"),
         };
+        self.with_creator(inventory)
+    }
+
+    pub fn with_creator(&self, mut inventory: Inventory) -> Result<Inventory> {
         if let Some(creator) = &self.creator {
             let account = inventory.account().unwrap_or(creator.account());
             ensure!(

@@ -55,9 +55,7 @@ pub fn write_not_evaluated(page: &mut Page, gaps: &[NotEvaluated], most: usize) 
     for gap in gaps.iter().take(most) {
         page.paragraph(2, &format!("{}: {}", gap.subject, gap.reason));
     }
-    if gaps.len() > most {
-        page.styled(2, &[(DIM, &format!("... and {} more", gaps.len() - most))]);
-    }
+    page.more(2, gaps.len(), most);
 }
 
 /// "Verdict: blocked (1 blocker, 2 warnings, 0 notes)".

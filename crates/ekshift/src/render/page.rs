@@ -54,6 +54,13 @@ impl Page {
         self.styled(indent, &[(Style::new(), text)]);
     }
 
+    /// Says how many of `total` are left out, if more than `shown`.
+    pub fn more(&mut self, indent: usize, total: usize, shown: usize) {
+        if total > shown {
+            self.styled(indent, &[(DIM, &format!("... and {} more", total - shown))]);
+        }
+    }
+
     /// One line of differently styled parts.
     pub fn styled(&mut self, indent: usize, parts: &[(Style, &str)]) {
         self.0.push_str(&" ".repeat(indent));

@@ -1,8 +1,0 @@
-//! `ekshift access`.
-
-#[derive(Debug, clap::Args)]
-pub struct Args {}
-
-pub fn run(_: Args) -> anyhow::Result<crate::Status> {
-    anyhow::bail!("`ekshift access` is not built yet")
-}

@@ -1,0 +1,170 @@
+//! `ekshift access`: questions about who can do what.
+
+mod can;
+mod diff;
+mod matrix;
+mod who_can;
+
+use std::path::PathBuf;
+
+use anyhow::{Error, Result, anyhow};
+use ekshift_core::access::identity::Identity;
+use ekshift_core::access::request::Request;
+use ekshift_core::access::template::Session;
+use ekshift_core::inventory::Lookup;
+use ekshift_core::plan::{self, Area, Planned};
+use ekshift_core::{Arn, Inventory};
+
+use crate::output::TextOrJson;
+use crate::source::SourceArgs;
+use crate::{Status, files, output};
+
+/// Ask who can do what, now or after the plan
+#[derive(Debug, clap::Args)]
+#[command(after_help = "\
+Examples:
+  ekshift access can arn:aws:iam::111122223333:role/deploy patch deployments -n shop --example
+  ekshift access who-can get secrets -A --cluster shop
+  ekshift access matrix arn:aws:iam::111122223333:role/contractor --example --after
+  ekshift access diff monday.json friday.json")]
+pub struct Args {
+    #[command(subcommand)]
+    question: Question,
+}
+
+#[derive(Debug, clap::Subcommand)]
+enum Question {
+    Can(can::Args),
+    WhoCan(who_can::Args),
+    Matrix(matrix::Args),
+    Diff(diff::Args),
+}
+
+pub fn run(args: Args) -> Result<Status> {
+    match args.question {
+        Question::Can(args) => can::run(args),
+        Question::WhoCan(args) => who_can::run(args),
+        Question::Matrix(args) => matrix::run(args),
+        Question::Diff(args) => diff::run(args),
+    }
+}
+
+/// A request, written as for `kubectl auth can-i`.
+#[derive(Debug, clap::Args)]
+struct RequestArgs {
+    /// Such as get, list, create or delete
+    verb: String,
+
+    /// Such as pods, deployments.apps, secrets/NAME or /metrics
+    resource: String,
+
+    /// Such as log, exec or scale
+    #[arg(long, value_name = "NAME")]
+    subresource: Option<String>,
+
+    /// The namespace [default: default]
+    #[arg(long, short, value_name = "NS")]
+    namespace: Option<String>,
+
+    /// In all namespaces at once
+    #[arg(long, short = 'A', conflicts_with = "namespace")]
+    all_namespaces: bool,
+}
+
+impl RequestArgs {
+    fn request(&self) -> Result<Request> {
+        let request = Request::parse(&self.verb, &self.resource, self.subresource.as_deref());
+        let request = request.map_err(Error::msg)?;
+        Ok(match self.namespace.as_deref() {
+            Some("") => request,
+            Some(namespace) => request.in_namespace(namespace),
+            None if self.all_namespaces || request.is_cluster_scoped() => request,
+            None => request.in_namespace("default"),
+        })
+    }
+}
+
+/// Which state of which cluster a question is about.
+#[derive(Debug, clap::Args)]
+struct StateArgs {
+    /// Ask about the cluster as the plan would leave it
+    #[arg(long)]
+    after: bool,
+
+    /// The plan's target
+    #[arg(long, value_name = "FILE", requires = "after")]
+    target: Option<PathBuf>,
+
+    /// How to print the answer
+    #[arg(long, value_enum, default_value_t)]
+    format: TextOrJson,
+
+    #[command(flatten)]
+    source: SourceArgs,
+}
+
+impl StateArgs {
+    fn read(&self) -> Result<Inventory> {
+        if self.after {
+            Ok(plan_access(&self.source, self.target.as_deref())?.after)
+        } else {
+            self.source.read(&ekshift_core::Target::default())
+        }
+    }
+}
+
+fn plan_access(source: &SourceArgs, target: Option<&std::path::Path>) -> Result<Planned> {
+    let target = files::read_target(target)?;
+    let inventory = source.read(&target)?;
+    let planned = plan::plan(
+        &inventory,
+        &plan::Request { target, only: [Area::Access].into(), creator: None },
+    );
+    if planned.plan.has_blockers() {
+        output::remark("The plan has blockers, so this is about the steps that are not held back.");
+    }
+    Ok(planned)
+}
+
+/// Who a principal is to Kubernetes, if anyone, and which of its logins is meant.
+fn login(inventory: &Inventory, principal: &Arn) -> Result<(Option<Identity>, Session)> {
+    let identity = match inventory.identity_of(&inventory.iam.real_arn(principal)) {
+        Lookup::Unknown(gap) => return Err(mappings_unknown(inventory, gap)),
+        known => known.found(),
+    };
+    let session = match (principal.session_name(), &identity) {
+        (Some(name), _) => Session::named(name),
+        (None, Some(identity)) if principal.is_role() => identity.ordinary_session(),
+        (None, _) => Session::default(),
+    };
+    Ok((identity, session))
+}
+
+fn mappings_unknown(inventory: &Inventory, gap: &str) -> Error {
+    let lacks_entries = inventory.mode.reads_entries() && inventory.entries.gap.is_some();
+    let what = if lacks_entries { "the access entries were" } else { "aws-auth was" };
+    anyhow!("cannot tell: {what} not collected ({gap})")
+}
+
+/// An answer that lists things is not whole without all mappings and all of RBAC.
+fn ensure_whole(inventory: &Inventory) -> Result<()> {
+    let entries = inventory.entries.gap.as_deref().filter(|_| inventory.mode.reads_entries());
+    match entries.or(inventory.aws_auth.gap().filter(|_| inventory.mode.reads_aws_auth())) {
+        Some(gap) => Err(mappings_unknown(inventory, gap)),
+        None => ensure_rbac(inventory),
+    }
+}
+
+fn ensure_rbac(inventory: &Inventory) -> Result<()> {
+    inventory.rbac.gap.as_ref().map_or(Ok(()), |gap| {
+        Err(anyhow!(
+            "cannot tell: RBAC was not collected ({gap}); add the output of\n  \
+             kubectl get clusterroles,clusterrolebindings,roles,rolebindings -A -o json"
+        ))
+    })
+}
+
+/// In `CONFIG_MAP` mode, one principal that nothing lists is an administrator.
+fn has_hidden_creator(inventory: &Inventory) -> bool {
+    !inventory.mode.reads_entries() && inventory.creator.is_none()
+}
