@@ -33,7 +33,7 @@ pub(crate) fn report_health(inventory: &Inventory, draft: &mut Draft) {
             "whether the cluster's key is enabled was not checked with KMS: {}",
             why_unknown(inventory, &key)
         );
-        let help = format!("add the output of `{}`", kms_command("describe-key", &key));
+        let help = format!("add the output of:\n  {}", kms_command("describe-key", &key));
         draft
             .report(KEY_IN_USE_UNHEALTHY.finding(key, message).severity(Severity::Note).help(help));
     }
@@ -98,8 +98,8 @@ pub(super) fn revival(key: &Key) -> String {
 fn enable(key: &Arn, is_due_for_deletion: bool) -> String {
     let enable = kms_command("enable-key", key);
     if is_due_for_deletion {
-        format!("run `{}`, then `{enable}`", kms_command("cancel-key-deletion", key))
+        format!("run:\n  {}\n  {enable}", kms_command("cancel-key-deletion", key))
     } else {
-        format!("run `{enable}`")
+        format!("run:\n  {enable}")
     }
 }

@@ -106,8 +106,10 @@ fn unread(inventory: &Inventory, key: &Arn) -> Finding {
     );
     let (command, file) =
         (kms_command("get-key-policy", key), format!("policy-{}.json", key.name()));
-    let help =
-        format!("add `{command} --policy-name default > {}` to the input", text::shell_word(&file));
+    let help = format!(
+        "add this file to the input:\n  {command} --policy-name default > {}",
+        text::shell_word(&file)
+    );
     KEY_POLICY_UNDECIDED.finding(key, message).help(help)
 }
 

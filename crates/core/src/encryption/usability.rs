@@ -35,8 +35,10 @@ pub(super) fn objection(inventory: &Inventory, arn: &Arn) -> Option<Finding> {
         return Some(finding);
     }
     let unknown = |message: String| {
-        let help =
-            format!("check the ARN, and add the output of `{}`", kms_command("describe-key", arn));
+        let help = format!(
+            "check the ARN, and add the output of:\n  {}",
+            kms_command("describe-key", arn)
+        );
         Some(KEY_UNKNOWN.finding(arn, message).help(help))
     };
     let Some(key) = inventory.keys.keys.get(arn) else {
