@@ -62,10 +62,10 @@ fn sandbox(arguments: &[OsString]) -> Result<()> {
     Err(sandbox.args(arguments).exec()).context("cannot run the sandbox")
 }
 
-/// Builds with the whole workspace's features, to share dependencies with the tests.
+/// `--workspace` and `--examples` select the features that the tests do, to share their build.
 fn build(binary: &str) -> Result<PathBuf> {
     let output = cargo()
-        .args(["build", "--workspace", "--bin", binary])
+        .args(["build", "--workspace", "--bin", binary, "--examples"])
         .arg("--message-format=json-render-diagnostics")
         .stderr(Stdio::inherit())
         .output()
@@ -74,6 +74,7 @@ fn build(binary: &str) -> Result<PathBuf> {
     String::from_utf8_lossy(&output.stdout)
         .lines()
         .filter_map(|line| serde_json::from_str::<Value>(line).ok())
+        .filter(|message| message["target"]["name"] == binary)
         .find_map(|message| message["executable"].as_str().map(PathBuf::from))
         .with_context(|| format!("cargo did not say where {binary} is"))
 }

@@ -4,6 +4,7 @@ mod access;
 mod addons;
 mod clients;
 mod faults;
+mod open_points;
 
 use std::process::Command;
 

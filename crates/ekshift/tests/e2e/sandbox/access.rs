@@ -1,7 +1,7 @@
 //! Who the sandbox lets in, in each mode.
 
 use ekshift_sandbox::Answer::{Allowed, Denied, Unauthenticated};
-use ekshift_sandbox::{NodeChange, OpenPoint, Question, Sandbox};
+use ekshift_sandbox::{NodeChange, Question, Sandbox};
 use serde_json::json;
 
 use super::{DUAL, ENTRIES, example, refusal, switch};
@@ -146,23 +146,29 @@ fn a_node_group_brings_its_row_and_takes_it_away() {
 
 #[test]
 #[ignore = "needs the sandbox's tools: run `cargo xtask e2e`"]
-fn open_points_change_what_the_first_switch_does() {
-    let points = [
-        OpenPoint::CreatorEntryKeepsUsername,
-        OpenPoint::LateNodeConversion,
-        OpenPoint::PrincipalArnIgnoresCase,
-        OpenPoint::DeadEntryRefuses,
-    ];
-    let sandbox =
-        points.into_iter().fold(example(), |it, point| it.open_point(point)).start().unwrap();
-    switch(&sandbox, DUAL);
-    assert_eq!(username(&sandbox, &sandbox.creator()).unwrap(), "kubernetes-admin");
-    assert!(sandbox.access_entries().iter().any(|entry| entry["type"] == "EC2_LINUX"));
+fn each_clone_has_its_own_entries() {
+    let sandbox = example().mode("API").clones(2).start().unwrap();
+    let role = sandbox.role_arn("deploy").unwrap();
+    sandbox.eks("POST", "/clusters/shop-2/access-entries", json!({"principalArn": role})).unwrap();
+    let admitted = ["shop", "shop-1", "shop-2"].map(|cluster| {
+        sandbox.whoami_with(&sandbox.token_for_cluster(&role, cluster).unwrap()).unwrap().is_some()
+    });
+    assert_eq!(admitted, [false, false, true]);
+}
 
-    let admin = sandbox.role_arn("BreakGlass").unwrap();
-    sandbox.eks("POST", ENTRIES, json!({"principalArn": admin.to_lowercase()})).unwrap();
-    sandbox.recreate_unnoticed(&admin).unwrap();
-    assert_eq!(username(&sandbox, &admin), None);
+#[test]
+#[ignore = "needs the sandbox's tools: run `cargo xtask e2e`"]
+fn nodes_moved_to_a_role_that_nobody_admitted_are_refused() {
+    let sandbox = example().start().unwrap();
+    let new = "arn:aws:iam::111122223333:role/new-nodes";
+    sandbox.create_role(new).unwrap();
+    sandbox.move_nodes(&sandbox.role_arn("shop-nodes").unwrap(), new).unwrap();
+    let is_ready = || sandbox.nodes().iter().find(|node| node.role_arn == new).unwrap().ready;
+    sandbox.wait_until("NotReady", || Ok(!is_ready())).unwrap();
+
+    sandbox.map_role(new, "system:node:{{EC2PrivateDNSName}}", &["system:nodes"]).unwrap();
+    sandbox.renew_leases();
+    assert!(is_ready());
 }
 
 #[test]

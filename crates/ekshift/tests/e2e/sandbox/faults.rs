@@ -96,3 +96,27 @@ fn a_new_entry_can_stay_invisible() {
     assert_eq!(sandbox.whoami(&role).unwrap(), None);
     assert!(refusal(&sandbox, ENTRIES, json!({"principalArn": role})).contains("already in use"));
 }
+
+#[test]
+#[ignore = "needs the sandbox's tools: run `cargo xtask e2e`"]
+fn kubernetes_calls_meet_faults_unless_spared() {
+    let broken = Faults { server_errors: 1.0, ..Faults::default() };
+    let sandbox = example().faults(broken.clone()).start().unwrap();
+    assert!(kubectl(&sandbox, "get --raw /api").unwrap_err().contains("InternalError"));
+    sandbox.set_faults(Faults { aws_only: true, ..broken });
+    kubectl(&sandbox, "get --raw /api").unwrap();
+
+    sandbox.set_faults(Faults { page_size: Some(1), ..Faults::default() });
+    assert!(
+        kubectl(&sandbox, "get --raw /api/v1/nodes?limit=500").unwrap().contains("\"continue\"")
+    );
+}
+
+#[test]
+#[ignore = "needs the sandbox's tools: run `cargo xtask e2e`"]
+fn short_lived_credentials_expire_and_probes_do_not() {
+    let short = Faults { credentials_lifetime: Some(Duration::ZERO), ..Faults::default() };
+    let sandbox = example().faults(short).start().unwrap();
+    assert!(aws(&sandbox, "sts get-caller-identity").unwrap_err().contains("(ExpiredToken)"));
+    assert!(sandbox.whoami(&sandbox.creator()).unwrap().is_some());
+}
