@@ -1,66 +1,99 @@
 //! Add-ons: what runs, what EKS would overwrite, and the steps that adopt them.
+//!
+//! An add-on's [`Objects`] are flattened into settings, which a [`Comparison`] holds against its
+//! [`Stock`]. The planner writes the edits that it finds into [`Values`] for each version on the way.
 
+mod action;
+mod catalogue;
+mod compare;
+mod equality;
+mod facts;
+mod image;
+mod lists;
+mod objects;
+mod plan;
+mod settings;
+mod stock;
+mod unfinished;
+mod values;
+mod version;
+
+pub use action::{AddonAction, AddonChange, patched};
+pub use catalogue::{Catalogue, Offer, Refusal, Schema};
+pub use compare::{Comparison, Edit, Fate};
+pub(crate) use facts::DOCUMENT_KEYS;
+pub use facts::{ABSENT_KEY, AddonFacts, ManagedAddon, fact};
+pub use lists::{DroppedItems, dropped_items};
+pub use objects::{NAMESPACE, ObjectName, Objects, ROLE_ANNOTATION, annotation};
+pub use plan::missing_schemas;
+pub(crate) use plan::{RULES, plan};
 use serde::{Deserialize, Serialize};
+pub use stock::{Stock, is_workload_of};
+pub use unfinished::Unfinished;
+pub use values::{Values, parse_values};
+pub use version::AddonVersion;
 
-use crate::input::{Document, Gaps, InputError};
-use crate::plan::{Draft, Undo};
-use crate::{Inventory, Plan, Rule, Step, Target};
+use crate::{Action, Arn, Inventory, Step};
 
-pub(crate) const RULES: &[&Rule] = &[];
-
-/// Top-level keys of the AWS CLI output that [`AddonFacts::read`] takes.
-pub(crate) const DOCUMENT_KEYS: &[&str] = &["addon", "addons", "configurationSchema"];
-
-#[derive(Debug, Clone, Default)]
-pub struct AddonFacts {}
-
-impl AddonFacts {
-    pub fn read(_: &[Document], _: &Gaps, _: &Inventory) -> Result<Self, InputError> {
-        Ok(Self {})
-    }
+/// What a plan does with one add-on, whether or not a blocker holds it back.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct AddonReport {
+    pub name: String,
+    pub was_managed: bool,
+    /// `None` if it is not installed, or its image does not say.
+    pub running: Option<AddonVersion>,
+    /// One for each step.
+    pub versions: Vec<AddonVersion>,
+    /// The gravest first.
+    pub edits: Vec<Edit>,
+    /// As the last step sends them.
+    pub values: Values,
+    pub role: Option<Arn>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub enum AddonAction {}
-
-impl AddonAction {
-    pub fn name(&self) -> &'static str {
-        match *self {}
-    }
-
-    pub fn subject(&self) -> String {
-        match *self {}
-    }
-
-    pub fn describe(&self) -> String {
-        match *self {}
-    }
-
-    pub fn apply(&self, _: &mut Inventory) {}
-
-    pub fn undo(&self, _: &Inventory) -> Undo {
-        match *self {}
-    }
-
-    /// Whether a fresh plan may take this step on the strength of an approved one.
-    pub fn is_approved_by(&self, _: &Plan) -> bool {
-        match *self {}
+impl AddonReport {
+    /// "self-managed v1.18.6 -> v1.18.6-eksbuild.1 -> v1.19.6-eksbuild.7".
+    pub fn route(&self) -> String {
+        let state = if self.was_managed { "managed" } else { "self-managed" };
+        let start = match &self.running {
+            Some(version) => format!("{state} {version}"),
+            None if Stock::of(&self.name).is_some() => state.to_owned(),
+            None => "not installed".to_owned(),
+        };
+        self.versions.iter().fold(start, |route, version| format!("{route} -> {version}"))
     }
 }
-
-/// One add-on's table of edits.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct AddonReport {}
 
 /// An element of a plan's `result.addons`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct AddonResult {}
-
-pub(crate) fn plan(_: &Inventory, _: &Target, _: &mut Draft) -> Vec<AddonReport> {
-    Vec::new()
+#[serde(rename_all = "camelCase")]
+pub struct AddonResult {
+    pub addon_name: String,
+    /// Those that the steps set, or else the one that it has.
+    pub versions: Vec<AddonVersion>,
+    pub configuration_values: Values,
+    pub service_account_role_arn: Option<Arn>,
 }
 
 /// The managed add-ons of `after`, which is the state after `steps`.
-pub(crate) fn results(_after: &Inventory, _steps: &[Step]) -> Vec<AddonResult> {
-    Vec::new()
+pub(crate) fn results(after: &Inventory, steps: &[Step]) -> Vec<AddonResult> {
+    let result = |(name, addon): (&String, &ManagedAddon)| {
+        let changes = steps.iter().filter_map(|step| match &step.action {
+            Action::Addon(action) => action.change().filter(|change| change.name == *name),
+            _ => None,
+        });
+        let mut versions: Vec<_> = changes.map(|change| change.version.clone()).collect();
+        versions.push(addon.version.clone());
+        versions.dedup();
+        AddonResult {
+            addon_name: name.clone(),
+            versions,
+            configuration_values: addon.values.clone(),
+            service_account_role_arn: addon.role.clone(),
+        }
+    };
+    after.addons.managed.items.iter().map(result).collect()
 }
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,229 @@
+//! What a step does to an add-on, as data.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+use super::objects::{ObjectName, Objects, annotation};
+use super::{AddonVersion, ManagedAddon, Stock, Values};
+use crate::plan::Undo;
+use crate::{Action, Arn, Inventory, Plan};
+
+/// On a patched workload, with a digest of the patch. A patch that appends is not idempotent.
+const PATCH_ANNOTATION: &str = "ekshift/patch";
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum AddonAction {
+    /// CreateAddon with OVERWRITE, over a self-managed install whose edits are in the values.
+    Adopt(AddonChange),
+    /// CreateAddon with NONE, where nothing is known to run.
+    Install(AddonChange),
+    Update(AddonChange),
+    /// RFC 6902 operations on the workload of a core add-on that stays self-managed.
+    Patch {
+        name: String,
+        patch: Vec<Value>,
+    },
+    /// DeleteAddon with `preserve`, which leaves the software running.
+    Release {
+        name: String,
+    },
+    /// Puts saved objects back.
+    Restore {
+        name: String,
+        objects: Vec<Arc<Value>>,
+    },
+}
+
+/// All that EKS is told. An update that leaves out the role drops it, and values are not merged.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct AddonChange {
+    pub name: String,
+    pub version: AddonVersion,
+    pub values: Values,
+    pub role: Option<Arn>,
+    /// Live settings that need not survive. The read-back insists on every other edit.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub gives_up: BTreeSet<String>,
+}
+
+impl AddonChange {
+    /// The `configurationValues` string that is sent: compact JSON with sorted keys, as Terraform's
+    /// `jsonencode` writes it. `None` if there are no values.
+    pub fn values_text(&self) -> Option<String> {
+        let mut values = Value::from(self.values.clone());
+        values.sort_all_objects();
+        let escapes = [("<", "\\u003c"), (">", "\\u003e"), ("&", "\\u0026")];
+        let text =
+            escapes.iter().fold(values.to_string(), |text, (from, to)| text.replace(from, to));
+        (!self.values.is_empty()).then_some(text)
+    }
+
+    /// Whether EKS has been told just this.
+    pub fn is_stored_in(&self, addon: &ManagedAddon) -> bool {
+        (&self.version, &self.values, &self.role) == (&addon.version, &addon.values, &addon.role)
+    }
+
+    /// The change that leads back to `addon`.
+    pub fn back_to(name: &str, addon: &ManagedAddon) -> Self {
+        Self {
+            name: name.to_owned(),
+            version: addon.version.clone(),
+            values: addon.values.clone(),
+            role: addon.role.clone(),
+            gives_up: BTreeSet::new(),
+        }
+    }
+}
+
+impl AddonAction {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Adopt(_) => "adopt-addon",
+            Self::Install(_) => "install-addon",
+            Self::Update(_) => "update-addon",
+            Self::Patch { .. } => "patch-addon",
+            Self::Release { .. } => "release-addon",
+            Self::Restore { .. } => "restore-addon",
+        }
+    }
+
+    pub fn addon(&self) -> &str {
+        match self {
+            Self::Adopt(change) | Self::Install(change) | Self::Update(change) => &change.name,
+            Self::Patch { name, .. } | Self::Release { name } | Self::Restore { name, .. } => name,
+        }
+    }
+
+    /// What EKS is told, if the add-on is managed afterwards.
+    pub fn change(&self) -> Option<&AddonChange> {
+        match self {
+            Self::Adopt(change) | Self::Install(change) | Self::Update(change) => Some(change),
+            _ => None,
+        }
+    }
+
+    /// With the version, so that a step keeps its id when earlier ones are done.
+    pub fn subject(&self) -> String {
+        self.change()
+            .map_or_else(|| self.addon().to_owned(), |it| format!("{} {}", it.name, it.version))
+    }
+
+    pub fn describe(&self) -> String {
+        let name = self.addon();
+        match self {
+            Self::Adopt(change) => format!("adopt {name} at {}", change.version),
+            Self::Install(change) => format!("install {name} {}", change.version),
+            Self::Update(change) => format!("update {name} to {}", change.version),
+            Self::Patch { .. } => format!("patch the workload of {name}, which stays self-managed"),
+            Self::Release { .. } => format!("make {name} self-managed, and leave it running"),
+            Self::Restore { .. } => format!("put the saved objects of {name} back"),
+        }
+    }
+
+    /// The objects that EKS writes are not modelled, so they stop being known: `apply` reads them back.
+    pub fn apply(&self, state: &mut Inventory) {
+        let facts = Arc::make_mut(&mut state.addons);
+        facts.records.remove(self.addon());
+        match self {
+            Self::Adopt(change) | Self::Install(change) | Self::Update(change) => {
+                let addon = ManagedAddon {
+                    version: change.version.clone(),
+                    status: "ACTIVE".to_owned(),
+                    raw_values: change.values_text(),
+                    values: change.values.clone(),
+                    role: change.role.clone(),
+                    has_pod_identity: facts
+                        .find(&change.name)
+                        .found()
+                        .is_some_and(|it| it.has_pod_identity),
+                };
+                facts.managed.items.insert(change.name.clone(), addon);
+                for object in Stock::of(&change.name).into_iter().flat_map(Stock::object_names) {
+                    facts.objects.remove(object);
+                }
+            }
+            Self::Patch { name, patch } => {
+                let workload = Stock::of(name).and_then(|it| facts.objects.get_mut(&it.workload));
+                if let Some(workload) = workload
+                    && let Ok(Some(result)) = patched(workload, patch)
+                {
+                    *workload = Arc::new(result);
+                }
+            }
+            Self::Release { name } => drop(facts.managed.items.remove(name)),
+            Self::Restore { objects, .. } => {
+                facts.objects.extend(objects.iter().map(|it| (ObjectName::of(it), it.clone())));
+            }
+        }
+    }
+
+    /// The objects are put back only if `before` still has them as they were read.
+    pub fn undo(&self, before: &Inventory) -> Undo {
+        let (name, facts) = (self.addon().to_owned(), &before.addons);
+        let (previous, mut objects) = match facts.unfinished(&name).filter(|it| it.action == *self)
+        {
+            Some(begun) => (begun.previous.clone(), begun.objects.clone()),
+            None => (
+                facts.find(&name).found().map(|addon| AddonChange::back_to(&name, addon)),
+                facts.objects_of(&name).iter().flat_map(Objects::all).cloned().collect(),
+            ),
+        };
+        let back = match self {
+            Self::Adopt(_) | Self::Install(_) => Some(Self::Release { name: name.clone() }),
+            Self::Update(_) => previous.map(Self::Update),
+            _ => {
+                objects = objects.pop().into_iter().collect();
+                None
+            }
+        };
+        let restore = (!objects.is_empty()).then_some(Self::Restore { name, objects });
+        Undo::With(back.into_iter().chain(restore).map(Action::from).collect())
+    }
+
+    /// Whether a fresh plan may take this step on the strength of an approved one. What a step gives
+    /// up is not compared: a new loss is a new blocker.
+    pub fn is_approved_by(&self, approved: &Plan) -> bool {
+        approved.steps.iter().any(|step| match (&step.action, self.change()) {
+            (Action::Addon(theirs), Some(ours)) => theirs.change().is_some_and(|it| {
+                (&it.name, &it.version, &it.values, &it.role)
+                    == (&ours.name, &ours.version, &ours.values, &ours.role)
+            }),
+            (Action::Addon(theirs), None) => theirs == self,
+            _ => false,
+        })
+    }
+}
+
+/// The workload with the patch and the mark that says so, or `None` if it has had the patch.
+pub fn patched(workload: &Value, patch: &[Value]) -> Result<Option<Value>, String> {
+    let mut operations = Value::from(patch);
+    operations.sort_all_objects();
+    let digest: String = Sha256::digest(operations.to_string())
+        .iter()
+        .take(8)
+        .map(|byte| format!("{byte:02x}"))
+        .collect();
+    if annotation(workload, PATCH_ANNOTATION) == Some(&digest) {
+        return Ok(None);
+    }
+    let operations: json_patch::Patch =
+        serde_json::from_value(operations).map_err(|error| error.to_string())?;
+    let mut result = workload.clone();
+    json_patch::patch(&mut result, &operations).map_err(|error| error.to_string())?;
+    let place =
+        |object: &Value| (ObjectName::of(object), object.pointer("/metadata/namespace").cloned());
+    if place(&result) != place(workload) {
+        return Err("it changes the object's kind, name or namespace".to_owned());
+    }
+    if result == *workload {
+        return Ok(None);
+    }
+    let mark = serde_json::json!({"metadata": {"annotations": {PATCH_ANNOTATION: digest}}});
+    json_patch::merge(&mut result, &mark);
+    Ok(Some(result))
+}

@@ -1,0 +1,300 @@
+//! Live objects against stock, and against what a set of values would make of them.
+//!
+//! This knows nothing of the planner. `plan`, `check` and the read-back of `apply` all use it.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::equality::{corefile_lines, same};
+use super::objects::Objects;
+use super::settings::{Settings, flatten, server_default};
+use super::values::{self, as_text, items};
+use super::{AddonChange, Stock, Values};
+use crate::text;
+
+/// What becomes of a setting when EKS applies the add-on with OVERWRITE. The gravest comes first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Fate {
+    /// EKS sets its own value.
+    Overwritten,
+    /// EKS may set its own value, which is not known or does little harm.
+    Unsure,
+    /// It stays on the object, but nothing declares it.
+    Left,
+    /// The values set it to something else.
+    Changed,
+    /// The values hold it.
+    Carried,
+}
+
+impl fmt::Display for Fate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Overwritten => "overwritten",
+            Self::Unsure => "unsure",
+            Self::Left => "left",
+            Self::Changed => "changed",
+            Self::Carried => "carried",
+        })
+    }
+}
+
+/// A setting that differs from stock, or that the values change. `None` is unset.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Edit {
+    pub setting: String,
+    pub fate: Fate,
+    pub live: Option<Value>,
+    pub stock: Option<Value>,
+    /// What the values set it to, if they change it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub declared: Option<Value>,
+}
+
+impl Edit {
+    /// The live value on one line.
+    pub fn live_text(&self) -> String {
+        show(self.live.as_ref())
+    }
+
+    /// The value afterwards on one line, as far as it is known.
+    pub fn after_text(&self) -> String {
+        show(match self.fate {
+            Fate::Overwritten | Fate::Unsure => self.stock.as_ref(),
+            Fate::Changed => self.declared.as_ref(),
+            Fate::Left | Fate::Carried => self.live.as_ref(),
+        })
+    }
+
+    /// The live value in few words: of a list or a file, what was added to stock and taken from it.
+    pub fn summary(&self) -> String {
+        let parts = |value: &Option<Value>| match value {
+            Some(Value::String(text)) if text.contains('\n') => corefile_lines(text).collect(),
+            other => items(other.as_ref()).iter().map(as_text).collect::<Vec<_>>(),
+        };
+        let (live, stock) = (parts(&self.live), parts(&self.stock));
+        let added = live.iter().filter(|it| !stock.contains(it)).map(|it| format!("+ {it}"));
+        let taken = stock.iter().filter(|it| !live.contains(it)).map(|it| format!("- {it}"));
+        let changes: Vec<String> = added.chain(taken).collect();
+        if live.is_empty() || stock.is_empty() || changes.is_empty() {
+            return self.live_text();
+        }
+        text::list(changes)
+    }
+}
+
+pub(super) fn show(value: Option<&Value>) -> String {
+    match value {
+        None | Some(Value::Null) => "unset".to_owned(),
+        Some(Value::String(text)) if text.is_empty() => "\"\"".to_owned(),
+        Some(value) => corefile_lines(&as_text(value)).collect::<Vec<_>>().join(" "),
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Comparison {
+    pub objects: Objects,
+    pub(super) live: Settings,
+    is_ipv6: bool,
+    /// Each with its fate if the values do not name it.
+    pub(super) edits: Vec<Edit>,
+}
+
+impl Comparison {
+    /// `stored` are the values of an add-on that is managed already.
+    pub fn new(objects: Objects, is_ipv6: bool, stored: Option<&Values>) -> Self {
+        let mut this = Self { live: flatten(&objects), objects, is_ipv6, edits: Vec::new() };
+        let declared = stored.map(|values| this.stock().declared_by(values)).unwrap_or_default();
+        let applied = stored.and_then(|_| this.objects.applied_by_eks()).map(|it| flatten(&it));
+        let names: BTreeSet<&String> = this.live.keys().chain(this.stock().always.keys()).collect();
+        let judge = |setting: &String| {
+            let fate = match (this.fate_of(setting)?, &applied) {
+                // Values are not merged on an update, so what they stop naming is gone.
+                _ if declared.contains_key(setting) => Fate::Overwritten,
+                (_, Some(applied)) if applied.contains_key(setting) => return None,
+                (_, Some(_)) if !this.live.contains_key(setting) => Fate::Unsure,
+                (fate, _) => fate,
+            };
+            Some(this.edit(setting, fate))
+        };
+        this.edits = names.into_iter().filter_map(judge).collect();
+        this
+    }
+
+    pub fn stock(&self) -> &'static Stock {
+        self.objects.stock
+    }
+
+    fn edit(&self, setting: &str, fate: Fate) -> Edit {
+        Edit {
+            setting: setting.to_owned(),
+            fate,
+            live: self.live.get(setting).cloned().or_else(|| server_default(setting)),
+            stock: self.stock().default_of(setting, self.is_ipv6).cloned(),
+            declared: None,
+        }
+    }
+
+    fn is_stock(&self, setting: &str, value: Option<&Value>) -> bool {
+        self.stock().variants(setting, self.is_ipv6).any(|it| same(setting, value, Some(it)))
+    }
+
+    /// `None` if the setting is not an edit.
+    fn fate_of(&self, setting: &str) -> Option<Fate> {
+        let (stock, live) = (self.stock(), self.live.get(setting));
+        if self.is_stock(setting, live) {
+            return stock.unsure.iter().any(|it| it == setting).then_some(Fate::Unsure);
+        }
+        let Some(value) = live else { return self.fate_of_removal(setting) };
+        let is_zero = ["", "0", "0s", "false"].contains(&as_text(value).as_str());
+        if stock.default_of(setting, self.is_ipv6).is_some() {
+            Some(Fate::Overwritten)
+        } else if stock.is_in_document(setting) {
+            (!is_zero).then_some(Fate::Overwritten)
+        } else if same(setting, live, None) {
+            None
+        } else if self.shares_a_list_with_stock(setting) {
+            Some(Fate::Overwritten)
+        } else {
+            Some(Fate::Left)
+        }
+    }
+
+    /// `command` and `args` are each owned whole, so a flag that was added to them goes too.
+    fn shares_a_list_with_stock(&self, setting: &str) -> bool {
+        let Some((container, _)) = setting.split_once(".args.") else { return false };
+        self.stock().has_command_line(container)
+    }
+
+    fn fate_of_removal(&self, setting: &str) -> Option<Fate> {
+        let (stock, version) = (self.stock(), self.objects.version());
+        let is_too_new = |since| version.as_ref().is_none_or(|version| version < since);
+        if stock.since.get(setting).is_some_and(is_too_new) || !self.has_home(setting) {
+            return None;
+        }
+        // Whether EKS merges a carried affinity over its own or replaces it is not documented.
+        let has_affinity = self.live.keys().any(|name| name.starts_with("affinity."));
+        let is_harmless =
+            stock.is_refilled(setting) || setting.starts_with("affinity.") && has_affinity;
+        Some(if is_harmless { Fate::Unsure } else { Fate::Overwritten })
+    }
+
+    /// Whether the container or ConfigMap that the setting belongs to is among the objects.
+    fn has_home(&self, setting: &str) -> bool {
+        let (first, rest) = setting.split_once('.').unwrap_or_default();
+        let has = |kind: &str, name: &str| {
+            self.objects
+                .companions
+                .keys()
+                .any(|it| it.kind == kind && (name.is_empty() || it.name == name))
+        };
+        match first {
+            "service" => has("Service", ""),
+            "podDisruptionBudget" => has("PodDisruptionBudget", ""),
+            _ if rest.starts_with("data.") || self.stock().is_in_document(setting) => {
+                has("ConfigMap", first)
+            }
+            _ if self.stock().containers.iter().any(|it| it == first) => {
+                self.live.contains_key(&format!("containers.{first}"))
+            }
+            _ => true,
+        }
+    }
+
+    /// What EKS would make of each edit with exactly these values, and what else they change.
+    pub fn under(&self, values: &Values) -> Vec<Edit> {
+        let mut declared = self.declared_by(values);
+        let mut edits: Vec<Edit> = self.edits_that_count(values).cloned().collect();
+        for edit in &mut edits {
+            match declared.remove(&edit.setting) {
+                Some(value) if same(&edit.setting, edit.live.as_ref(), Some(&value)) => {
+                    edit.fate = Fate::Carried
+                }
+                Some(value) => (edit.fate, edit.declared) = (Fate::Changed, Some(value)),
+                None => {}
+            }
+        }
+        for (setting, value) in declared {
+            if self.has_home(&setting) && !same(&setting, self.live.get(&setting), Some(&value)) {
+                edits.push(Edit { declared: Some(value), ..self.edit(&setting, Fate::Changed) });
+            }
+        }
+        edits.sort_by_key(|edit| edit.fate);
+        edits
+    }
+
+    pub(super) fn edits_that_count(&self, values: &Values) -> impl Iterator<Item = &Edit> {
+        let is_scaled = is_autoscaled(values);
+        self.edits.iter().filter(move |edit| !(is_scaled && edit.setting == "replicas"))
+    }
+
+    fn declared_by(&self, values: &Values) -> Settings {
+        let mut declared = self.stock().declared_by(values);
+        let is_scaled = is_autoscaled(values);
+        declared.retain(|name, _| !(self.stock().ignores(name) || is_scaled && name == "replicas"));
+        declared
+    }
+
+    /// How `after` differs from what `change` promised for the objects of this comparison.
+    pub fn broken_promises(&self, change: &AddonChange, after: Objects) -> Vec<String> {
+        let after = Self::new(after, self.is_ipv6, None);
+        let mut promised = self.declared_by(&change.values);
+        promised.retain(|setting, _| after.has_home(setting));
+        let is_kept = |setting: &String| !change.gives_up.contains(setting);
+        for edit in self.edits_that_count(&change.values).filter(|edit| is_kept(&edit.setting)) {
+            promised.entry(edit.setting.clone()).or_insert_with(|| edit.live.clone().into());
+        }
+        // At the same minor version, no setting that values can hold should move but to stock.
+        if self.objects.version().is_some_and(|it| it.minors_from(&change.version) == 0) {
+            for (setting, value) in self.live.iter().filter(|(setting, _)| is_kept(setting)) {
+                let is_tunable =
+                    self.stock().carriers.iter().any(|it| it.covers(setting) && !it.only_adds());
+                let now = after.live.get(setting);
+                if is_tunable
+                    && self.is_stock(setting, Some(value))
+                    && now.is_some()
+                    && !self.is_stock(setting, now)
+                    && setting != "replicas"
+                {
+                    promised.entry(setting.clone()).or_insert_with(|| value.clone());
+                }
+            }
+        }
+        let broken = promised.iter().filter(|(setting, value)| !after.holds(setting, value));
+        let describe = |(setting, value): (&String, &Value)| {
+            format!(
+                "{setting} is {} and should be {}",
+                show(after.live.get(setting)),
+                show(Some(value))
+            )
+        };
+        broken.map(describe).chain(after.identity_faults(change)).collect()
+    }
+
+    fn holds(&self, setting: &str, promised: &Value) -> bool {
+        let live = self.live.get(setting);
+        let has = |item| items(live).iter().any(|it| same(setting, Some(it), Some(item)));
+        // Constraints are owned one by one, so an earlier manager's may stay beside the new ones.
+        same(setting, live, Some(promised))
+            || setting == "topologySpreadConstraints" && items(Some(promised)).iter().all(has)
+    }
+
+    /// A tag need not be an add-on version, so only its minor version is compared.
+    fn identity_faults(&self, change: &AddonChange) -> impl Iterator<Item = String> {
+        let version = self.objects.version().filter(|it| it.minors_from(&change.version) > 0);
+        let role = change.role.as_ref().filter(|role| self.objects.role().as_ref() != Some(role));
+        let version =
+            version.map(|it| format!("the image is at {it} and should be at {}", change.version));
+        let role = role.map(|role| format!("the service account does not name the role {role}"));
+        version.into_iter().chain(role)
+    }
+}
+
+/// With autoscaling on, the number of replicas is EKS's to change.
+fn is_autoscaled(values: &Values) -> bool {
+    values::get(values, &["autoScaling", "enabled"]) == Some(&Value::Bool(true))
+}

@@ -1,0 +1,166 @@
+//! Writes the values for one version: the earlier ones, then the live edits, then the target's.
+
+use super::Planner;
+use crate::addons::equality::same;
+use crate::addons::stock::Carrier;
+use crate::addons::values::{self, Values};
+use crate::addons::{AddonVersion, Comparison, Edit, Fate, Refusal, Schema};
+
+/// One version on the way, with values that its schema takes.
+#[derive(Debug, Clone)]
+pub(super) struct Hop {
+    pub version: AddonVersion,
+    pub values: Values,
+    /// The values before the target's were merged over them.
+    pub carried: Values,
+    pub edits: Vec<Edit>,
+    /// Earlier values that this version has no place for, other than those among `edits`.
+    pub lost: Vec<Refusal>,
+    /// Values of the target that it has no place for.
+    pub refused: Vec<Refusal>,
+}
+
+impl Hop {
+    pub fn losses(&self) -> usize {
+        self.lost.len() + self.edits.iter().filter(|edit| edit.fate == Fate::Overwritten).count()
+    }
+}
+
+impl Planner<'_> {
+    /// Remembers a schema that is missing, so that a live read can fetch it.
+    pub(super) fn schema(&self, version: &AddonVersion) -> Option<&Schema> {
+        let schema = self.facts.catalogue.schema(self.name, version);
+        if schema.is_none() {
+            self.missing_schemas.borrow_mut().insert(version.clone());
+        }
+        schema
+    }
+
+    /// Whether there is anything to validate.
+    pub(super) fn needs_schema(&self, earlier: &Values) -> bool {
+        let has_carrier =
+            |it: &Comparison| it.edits.iter().any(|edit| carriers(it, edit).next().is_some());
+        !earlier.is_empty()
+            || !self.wanted_values().is_empty()
+            || self.comparison.as_ref().is_some_and(has_carrier)
+    }
+
+    /// `None` if that takes a schema which is missing.
+    pub(super) fn hop(&self, version: &AddonVersion, earlier: &Values) -> Option<Hop> {
+        let (mut carried, mut wanted) = (earlier.clone(), self.wanted_values());
+        let (mut lost, mut refused) = (Vec::new(), Vec::new());
+        if self.needs_schema(earlier) {
+            let schema = self.schema(version)?;
+            lost = schema.refusals(earlier);
+            lost.retain(|refusal| !refusal.path.is_empty());
+            lost.iter().for_each(|refusal| values::remove(&mut carried, &refusal.path));
+            if let Some(comparison) = &self.comparison {
+                for edit in comparison.edits_that_count(&values::merged(earlier, &wanted)) {
+                    carried = carry(comparison, edit, &carried, schema).unwrap_or(carried);
+                }
+            }
+            refused = schema.refusals(&values::merged(&carried, &wanted));
+            lost.retain(|refusal| values::get(&wanted, &refusal.path).is_none());
+            refused.iter().for_each(|refusal| values::remove(&mut wanted, &refusal.path));
+        }
+        let values = values::merged(&carried, &wanted);
+        let edits = self.edits_under(&values, earlier);
+        lost.retain(|refusal| !self.is_an_edit(&refusal.path));
+        Some(Hop { version: version.clone(), values, carried, edits, lost, refused })
+    }
+
+    fn edits_under(&self, values: &Values, earlier: &Values) -> Vec<Edit> {
+        let Some(comparison) = &self.comparison else { return Vec::new() };
+        let (wanted, was_declared) =
+            (self.wanted_values(), comparison.stock().declared_by(earlier));
+        let mut edits = comparison.under(values);
+        for edit in &mut edits {
+            if edit.fate == Fate::Left && was_declared.contains_key(&edit.setting) {
+                edit.fate = Fate::Overwritten;
+            }
+            // A null, or a list without it, is how a target asks for a setting to go.
+            let mut paths = carriers(comparison, edit).filter_map(|it| it.path(&edit.setting));
+            let is_dropped = |path: &[String]| {
+                values::get(&wanted, path).is_some_and(|it| {
+                    it.is_null() || it.is_array() && values::get(values, path) == Some(it)
+                })
+            };
+            if edit.fate == Fate::Overwritten
+                && paths
+                    .any(|path| (1..=path.len()).filter_map(|end| path.get(..end)).any(is_dropped))
+            {
+                drop(paths);
+                (edit.fate, edit.declared) = (Fate::Changed, edit.stock.clone());
+            }
+        }
+        edits
+    }
+
+    /// Whether a live edit goes to `path`, in which case its fate says what became of it.
+    fn is_an_edit(&self, path: &[String]) -> bool {
+        let goes_there = |comparison: &Comparison, edit: &Edit| {
+            carriers(comparison, edit).any(|it| it.path(&edit.setting).is_some_and(|it| it == path))
+        };
+        self.comparison.as_ref().is_some_and(|it| it.edits.iter().any(|edit| goes_there(it, edit)))
+    }
+
+    /// The first version after `version` that is offered and whose schema `holds`. Unless
+    /// `is_worth_fetching`, only the schemas at hand are tried.
+    pub(super) fn first_later(
+        &self,
+        version: &AddonVersion,
+        is_worth_fetching: bool,
+        holds: impl Fn(&Schema) -> bool,
+    ) -> Option<AddonVersion> {
+        let offer = self.facts.catalogue.offer(self.name, self.inventory.cluster()?)?;
+        let newest = offer.versions.last().filter(|newest| is_worth_fetching && *newest > version);
+        let fetches = newest.and_then(|newest| self.schema(newest)).is_some_and(&holds);
+        let schema = |it: &AddonVersion| {
+            if fetches { self.schema(it) } else { self.facts.catalogue.schema(self.name, it) }
+        };
+        offer.versions.iter().find(|it| *it > version && schema(it).is_some_and(&holds)).cloned()
+    }
+}
+
+pub(super) fn carriers<'a>(
+    comparison: &Comparison,
+    edit: &'a Edit,
+) -> impl Iterator<Item = &'static Carrier> + use<'a> {
+    let fits =
+        |it: &&Carrier| it.covers(&edit.setting) && !(it.only_adds() && edit.stock.is_some());
+    comparison.stock().carriers.iter().filter(fits)
+}
+
+/// `values` with the edit in them, if they lack it and the schema has a place for it.
+pub(super) fn carry(
+    comparison: &Comparison,
+    edit: &Edit,
+    values: &Values,
+    schema: &Schema,
+) -> Option<Values> {
+    let declared = comparison.stock().declared_by(values);
+    if declared
+        .get(&edit.setting)
+        .is_some_and(|it| same(&edit.setting, Some(it), edit.live.as_ref()))
+    {
+        return None;
+    }
+    let refusals = schema.refusals(values).len();
+    let write = |carrier: &Carrier, values: &Values, setting: &str, live| {
+        carrier.write(values, setting, live).filter(|it| schema.refusals(it).len() <= refusals)
+    };
+    carriers(comparison, edit).find_map(|carrier| {
+        let with_edit = write(carrier, values, &edit.setting, edit.live.as_ref());
+        // What is left of an affinity is still worth sending when a part of it was taken away.
+        if !carrier.is_sent_whole() || with_edit.is_none() && edit.fate != Fate::Unsure {
+            return with_edit;
+        }
+        let siblings = comparison
+            .live
+            .iter()
+            .filter(|(name, _)| carrier.covers(name) && !declared.contains_key(*name));
+        Some(siblings.fold(with_edit.unwrap_or_else(|| values.clone()), |values, (name, live)| {
+            write(carrier, &values, name, Some(live)).unwrap_or(values)
+        }))
+    })
+}
