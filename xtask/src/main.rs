@@ -91,8 +91,8 @@ fn cargo() -> Command {
     cargo.current_dir(workspace());
     // Build scripts that watch these would run again, and rebuild everything after them.
     for (name, _) in std::env::vars_os() {
-        let text = name.to_string_lossy();
-        if text.starts_with("CARGO_PKG_") || text.starts_with("CARGO_MANIFEST_") {
+        let set_by_cargo = ["CARGO_PKG_", "CARGO_MANIFEST_", "OUT_DIR"];
+        if set_by_cargo.iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
             cargo.env_remove(name);
         }
     }
