@@ -97,7 +97,9 @@ impl Schema {
     /// A version without a schema takes no values.
     pub(super) fn parse(text: &str) -> Result<Self, serde_json::Error> {
         let json = match text.trim() {
-            "" => json!({"properties": {}, "additionalProperties": false}),
+            "" | "No configuration support" => {
+                json!({"properties": {}, "additionalProperties": false})
+            }
             text => serde_json::from_str(text)?,
         };
         Ok(Self { json, validator: OnceLock::new() })

@@ -10,7 +10,8 @@ use super::catalogue::{Catalogue, Compatibility, Schema};
 use super::objects::{NAMESPACE, ObjectName, Objects};
 use super::settings::flatten;
 use super::{
-    AddonAction, AddonVersion, Comparison, Stock, Unfinished, Values, parse_values, patched,
+    AddonAction, AddonChange, AddonVersion, Comparison, Stock, Unfinished, Values, parse_values,
+    patched,
 };
 use crate::input::{Answers, Document, Gaps, InputError, null_as_default};
 use crate::inventory::{Listing, Lookup, NOT_IN_INPUT};
@@ -41,6 +42,31 @@ pub struct ManagedAddon {
     pub has_pod_identity: bool,
 }
 
+impl ManagedAddon {
+    /// Reads the reply of DescribeAddon, and returns the add-on with its name.
+    pub fn read(document: &Document) -> Result<(String, Self), InputError> {
+        let described: Described = document.field("addon")?;
+        let raw_values = described.configuration_values.filter(|text| !text.trim().is_empty());
+        let values = parse_values(&document.file, raw_values.as_deref().unwrap_or_default())
+            .map_err(|error| document.error("addon.configurationValues", error.cause))?;
+        let addon = Self {
+            version: described.addon_version,
+            status: described.status.unwrap_or_else(|| "ACTIVE".to_owned()),
+            raw_values,
+            values,
+            role: described.service_account_role_arn,
+            has_pod_identity: !described.pod_identity_associations.is_empty(),
+        };
+        Ok((described.addon_name, addon))
+    }
+
+    /// Takes on what EKS is told by `change`.
+    pub(super) fn store(&mut self, change: &AddonChange) {
+        (self.version, self.raw_values) = (change.version.clone(), change.values_text());
+        (self.values, self.role) = (change.values.clone(), change.role.clone());
+    }
+}
+
 #[derive(Debug, Clone, Default)]
 pub struct AddonFacts {
     /// An add-on that is listed but not described is in `undescribed` instead.
@@ -65,7 +91,18 @@ impl AddonFacts {
     ) -> Result<Self, InputError> {
         let mut reader = FactReader::default();
         documents.iter().try_for_each(|document| reader.add(document))?;
-        let items: BTreeMap<_, _> = reader.described.into_pairs().collect();
+        let mut items: BTreeMap<_, _> = reader.described.into_pairs().collect();
+        // During an update, DescribeAddon may still give the old version and values.
+        for (name, addon) in items.iter_mut().filter(|(_, addon)| addon.status == "UPDATING") {
+            let record = reader
+                .records
+                .get(name)
+                .filter(|it| it.previous.as_ref().is_some_and(|it| it.is_stored_in(addon)));
+            record
+                .and_then(|it| it.action.change())
+                .into_iter()
+                .for_each(|change| addon.store(change));
+        }
         let undescribed =
             reader.listed.into_iter().filter(|name| !items.contains_key(name)).collect();
         let unlisted = (!reader.is_fully_listed).then(|| NOT_IN_INPUT.to_owned());
@@ -205,19 +242,7 @@ impl<'a> FactReader<'a> {
     }
 
     fn add_described(&mut self, document: &Document) -> Result<(), InputError> {
-        let described: Described = document.field("addon")?;
-        let raw_values = described.configuration_values.filter(|text| !text.trim().is_empty());
-        let values = parse_values(&document.file, raw_values.as_deref().unwrap_or_default())
-            .map_err(|error| document.error("addon.configurationValues", error.cause))?;
-        let addon = ManagedAddon {
-            version: described.addon_version,
-            status: described.status.unwrap_or_else(|| "ACTIVE".to_owned()),
-            raw_values,
-            values,
-            role: described.service_account_role_arn,
-            has_pod_identity: !described.pod_identity_associations.is_empty(),
-        };
-        let name = described.addon_name;
+        let (name, addon) = ManagedAddon::read(document)?;
         self.described.insert(name.clone(), addon, document, format_args!("the add-on {name}"))
     }
 

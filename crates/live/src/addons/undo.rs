@@ -1,0 +1,106 @@
+//! Takes a step on an add-on back. Each of these is harmless if the step never took effect.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use ekshift_core::addons::{AddonAction, AddonChange, ObjectName};
+use serde_json::Value;
+
+use super::{eks, forward, objects, rollout};
+use crate::kubernetes::Change;
+use crate::{Error, Job, Result};
+
+/// How long an update that is under way may still take before it counts as stuck.
+const LAST_CHANCE: Duration = Duration::from_secs(120);
+
+/// Bookkeeping of kubectl and the controllers, which stays as it is now.
+const CURRENT_ANNOTATIONS: [&str; 3] = [
+    "kubectl.kubernetes.io/last-applied-configuration",
+    "deployment.kubernetes.io/revision",
+    "deprecated.daemonset.template.generation",
+];
+
+pub(super) async fn release(job: &Job<'_>, name: &str) -> Result<()> {
+    let look = async || match eks::describe(job.cluster, name).await? {
+        None => Ok(Some(())),
+        Some(now) if now.addon.status == "DELETING" => Ok(None),
+        Some(_) => match eks::delete_preserving(job.cluster, name).await {
+            Err(error) if !error.is_conflict() => Err(error),
+            _ => Ok(None),
+        },
+    };
+    job.poll(&format!("EKS to let go of {name}"), look).await
+}
+
+/// Updates the add-on back. EKS takes no update while one is stuck, and then the only way to the
+/// saved objects is to take the add-on from it.
+pub(super) async fn go_back(job: &Job<'_>, previous: &AddonChange) -> Result<()> {
+    let (name, patience) = (&previous.name, job.timing.patience.min(LAST_CHANCE));
+    let record = objects::read_record(&job.cluster.kube, name).await?;
+    let look = async || {
+        let now = eks::describe(job.cluster, name).await?;
+        Ok(now.as_ref().is_none_or(|it| !it.is_busy()).then_some(now.is_some()))
+    };
+    let outcome =
+        match job.console.poll(&format!("EKS to finish with {name}"), patience, look).await {
+            Ok(true) => update_back(job, previous).await,
+            other => other.map(drop),
+        };
+    match (outcome, &record) {
+        (Err(error @ (Error::TimedOut(_) | Error::CheckFailed(_))), Some(_)) => {
+            release(job, name).await?;
+            job.console.warn(&format!(
+                "{name} is self-managed now, since EKS could not go back to {}: {error}",
+                previous.version
+            ));
+        }
+        (outcome, _) => outcome?,
+    }
+    restore(job, record.as_ref().map_or(&[], |record| &record.objects)).await
+}
+
+async fn update_back(job: &Job<'_>, previous: &AddonChange) -> Result<()> {
+    Box::pin(forward::tell_eks(job, &AddonAction::Update(previous.clone()), previous)).await
+}
+
+pub(super) async fn restore(job: &Job<'_>, saved: &[Arc<Value>]) -> Result<()> {
+    for object in saved {
+        let decide = |current: Option<&Value>| {
+            let wanted = restored(object, current);
+            Ok(if current.is_some_and(|it| content(it) == content(&wanted)) {
+                Change::Keep
+            } else {
+                Change::Put(wanted)
+            })
+        };
+        job.cluster.kube.change(&objects::path(&ObjectName::of(object)), decide).await?;
+    }
+    match saved.last() {
+        Some(workload) => rollout::wait(job, workload).await,
+        None => Ok(()),
+    }
+}
+
+/// The saved object keeps its `managedFields`, which gives its fields back to their old owners.
+fn restored(saved: &Value, current: Option<&Value>) -> Value {
+    let annotations_of =
+        |object: &Value| object["metadata"]["annotations"].as_object().cloned().unwrap_or_default();
+    let (mut object, mut annotations) = (saved.clone(), annotations_of(saved));
+    let is_current = |key: &String| CURRENT_ANNOTATIONS.contains(&key.as_str());
+    annotations.retain(|key, _| !is_current(key));
+    annotations.extend(
+        current.map(annotations_of).into_iter().flatten().filter(|(key, _)| is_current(key)),
+    );
+    if let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) {
+        metadata.remove("annotations");
+        metadata.extend(
+            (!annotations.is_empty()).then(|| ("annotations".to_owned(), annotations.into())),
+        );
+    }
+    object
+}
+
+fn content(object: &Value) -> [Option<&Value>; 4] {
+    ["/spec", "/data", "/metadata/labels", "/metadata/annotations"]
+        .map(|pointer| object.pointer(pointer))
+}
