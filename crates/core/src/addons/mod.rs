@@ -28,7 +28,7 @@ pub use objects::{NAMESPACE, ObjectName, Objects, ROLE_ANNOTATION, annotation};
 pub use plan::missing_schemas;
 pub(crate) use plan::{RULES, plan};
 use serde::{Deserialize, Serialize};
-pub use stock::{Stock, is_workload_of};
+pub use stock::{Stock, is_workload_of, service_account};
 pub use unfinished::Unfinished;
 pub use values::{Values, parse_values};
 pub use version::AddonVersion;

@@ -153,7 +153,7 @@ struct Other {
 }
 
 /// `NAMESPACE:NAME` of the service account that takes an add-on's role, if that is known.
-pub(super) fn service_account(addon: &str) -> Option<String> {
+pub fn service_account(addon: &str) -> Option<String> {
     match Stock::of(addon) {
         Some(stock) => Some(format!("{NAMESPACE}:{}", stock.service_account)),
         None => OTHERS.get(addon)?.service_account.clone(),
