@@ -10,7 +10,7 @@ use ekshift_core::{Arn, Inventory, Target};
 use include_dir::{Dir, include_dir};
 
 use crate::connection::ConnectionArgs;
-use crate::files;
+use crate::{files, output};
 
 static EXAMPLE: Dir = include_dir!("$CARGO_MANIFEST_DIR/example");
 const EXAMPLE_CREATOR: &str = "arn:aws:iam::111122223333:role/cluster-bootstrap";
@@ -82,7 +82,11 @@ pub fn read_paths(paths: &[PathBuf]) -> Result<Inventory> {
     for path in paths {
         let mut recognised = 0;
         for file in files_under(path)? {
-            recognised += reader.add_file(&files::name(&file), &files::read(&file)?)?;
+            let (name, bytes) = (files::name(&file), files::read(&file)?);
+            if bytes.is_empty() {
+                output::remark(&format!("{name} is empty; did the command that wrote it fail?"));
+            }
+            recognised += reader.add_file(&name, &bytes)?;
         }
         ensure!(
             recognised > 0,

@@ -46,7 +46,7 @@ impl IamDocuments {
                 self.insert(document, document.field(one)?)?;
                 return Ok(true);
             }
-            if document.has(many) {
+            if document.value.get(many).is_some_and(Value::is_array) {
                 let listed: Vec<Described> = document.field(many)?;
                 let account = listed.first().map(|first| first.arn.account().to_owned());
                 let keys = listed.into_iter().map(|described| self.insert(document, described));

@@ -116,6 +116,11 @@ impl Planner<'_, '_> {
             }
             return self.carry_over(principal, row);
         }
+        let made = self.now.iam.find(principal).found().and_then(|real| real.created_at);
+        if self.switches_to_api() && made.is_none() && principal.resource() != "root" {
+            let reason = "whether it was made again after its entry, which its row would hide";
+            self.draft.not_evaluated(principal, reason);
+        }
         if difference.is_change() {
             let (own, summary) = (Identity::of_entry(entry), difference.summary());
             let message = format!(

@@ -1,0 +1,67 @@
+use super::{Workspace, run, with_arns};
+
+#[test]
+fn answers_are_the_same_now_and_after_the_plan() {
+    let workspace = Workspace::new();
+    for (question, status) in [
+        ("IAM:role/ci/deploy patch deploy -n shop", 0),
+        ("IAM:role/deploy patch deployments.apps", 1),
+        ("STS:assumed-role/developer/checkout create pods --subresource exec -n checkout-dev", 0),
+        ("STS:assumed-role/developer/search create pods --subresource exec -n checkout-dev", 1),
+        ("STS:assumed-role/metrics-scraper/a get /metrics", 0),
+        ("STS:assumed-role/contractor/a get secrets -A", 1),
+        ("STS:assumed-role/trainee/a get pods -A", 1),
+        ("STS:assumed-role/BreakGlass/a * * -A", 0),
+        ("STS:assumed-role/shop-nodes/i-0123456789abcdef0 list services -A", 0),
+        ("STS:assumed-role/shop-nodes/person list services -A", 1),
+        ("IAM:user/bots/backup list pv", 0),
+    ] {
+        for when in ["", " --after"] {
+            let answer = workspace.run(&format!("access can {question} --from dump{when}"));
+            assert_eq!(
+                answer.status, status,
+                "{question}{when}: {}{}",
+                answer.stdout, answer.stderr
+            );
+        }
+    }
+}
+
+#[test]
+fn without_rbac_only_the_sure_answers_are_given() {
+    let workspace = Workspace::new();
+    let ask = |role| {
+        workspace.run(&format!("access can IAM:role/{role} get pods --from dump/aws-auth.yaml"))
+    };
+    assert_eq!([ask("breakglass").status, ask("stranger").status, ask("deploy").status], [0, 1, 2]);
+    assert!(ask("deploy").stderr.contains("kubectl get clusterroles"));
+}
+
+#[test]
+fn each_grant_comes_with_its_reason() {
+    let questions = [
+        "can IAM:role/developer get secrets -n checkout-dev",
+        "who-can get secrets -n checkout-dev",
+        "matrix STS:assumed-role/developer/checkout --after",
+    ];
+    let answers = questions.map(|question| run(&format!("access {question} --example")).stdout);
+    insta::assert_snapshot!(answers.join("\n"));
+}
+
+#[test]
+fn diff_compares_with_the_plan_or_with_another_source() {
+    let (workspace, other) = (Workspace::new(), Workspace::new());
+    assert_eq!(workspace.run("access diff --from dump --exit-code").status, 0);
+
+    workspace.write("t.yaml", with_arns("remove_access: ['IAM:role/deploy']"));
+    let planned = workspace.run("access diff --from dump --target t.yaml --format json").json();
+    assert_eq!(planned["changes"][0]["principal"], with_arns("IAM:role/ci/deploy"));
+    assert!(planned["changes"][0]["after"].is_null());
+
+    other.write("dump/rbac.yaml", other.read("dump/rbac.yaml").replace("pods/exec", "pods/attach"));
+    let diff =
+        workspace.run(&format!("access diff dump {} --exit-code", other.path("dump").display()));
+    assert_eq!(diff.status, 1);
+    assert!(diff.stdout.contains("loses   create pods/exec in checkout-dev"), "{}", diff.stdout);
+    assert!(diff.stdout.contains("gains   create pods/attach in checkout-dev"), "{}", diff.stdout);
+}

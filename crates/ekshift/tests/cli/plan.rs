@@ -1,0 +1,115 @@
+use std::process::Stdio;
+
+use super::{Workspace, run, run_in, with_arns};
+
+#[test]
+fn the_example_plans_anywhere_without_a_blocker() {
+    let plan = run("plan --example --format json");
+    assert_eq!(plan.status, 0, "{}", plan.stderr);
+    assert_eq!(plan.json()["result"]["authenticationMode"], "API");
+}
+
+#[test]
+fn the_text_says_what_changes_and_what_to_run_next() {
+    insta::assert_snapshot!(run("plan --example --only access").stdout);
+}
+
+#[test]
+fn the_json_has_the_keys_that_programs_rely_on() {
+    let plan = Workspace::new().plan().json();
+    for pointer in [
+        "/format_version",
+        "/verdict",
+        "/not_evaluated",
+        "/applicable",
+        "/findings/0/code",
+        "/findings/0/severity",
+        "/findings/0/subject",
+        "/findings/0/message",
+        "/findings/0/help",
+        "/steps/1/id",
+        "/steps/1/needs/0",
+        "/steps/1/action",
+        "/steps/1/subject",
+        "/steps/1/one_way",
+        "/result/addons",
+        "/result/keyArn",
+        "/result/accessEntries/0/principalArn",
+        "/result/accessEntries/0/type",
+        "/result/accessEntries/0/username",
+        "/result/accessEntries/0/kubernetesGroups",
+        "/result/accessEntries/0/accessPolicies/0/policyArn",
+        "/result/accessEntries/0/accessPolicies/0/accessScope/namespaces",
+    ] {
+        assert!(plan.pointer(pointer).is_some(), "{pointer}");
+    }
+}
+
+#[test]
+fn aws_auth_alone_is_a_preview_with_the_commands_that_fetch_the_rest() {
+    let workspace = Workspace::new();
+    let aws_auth = workspace.read("dump/aws-auth.yaml");
+    let plan = run_in(workspace.0.path(), "plan --from - --only access", aws_auth.as_bytes());
+    assert_eq!(plan.status, 1);
+    insta::assert_snapshot!(plan.stdout);
+}
+
+#[test]
+fn a_blocker_exits_1_and_accepting_it_shows_who_loses_what() {
+    let workspace = Workspace::new();
+    let aws_auth = workspace.read("dump/aws-auth.yaml") + "  mapAccounts: |\n    - 444455556666\n";
+    workspace.write("dump/aws-auth.yaml", aws_auth);
+    let blocked = workspace.run("plan --from dump");
+    assert_eq!(blocked.status, 1);
+    assert!(blocked.stdout.contains("Held back by a blocker"));
+
+    workspace
+        .write("t.yaml", "accept: [{code: account-mapped, subject: 444455556666, reason: closed}]");
+    let accepted = workspace.run("plan --from dump --target t.yaml --out shop.plan");
+    assert_eq!(accepted.status, 0);
+    for words in
+        ["anyone else of account 444455556666", "reason: closed", "ekshift apply shop.plan"]
+    {
+        assert!(accepted.stdout.contains(words), "{words}\n{}", accepted.stdout);
+    }
+    assert!(workspace.read("shop.plan").contains("\"accepted\": \"closed\""));
+}
+
+#[test]
+fn names_from_the_cluster_cannot_drive_the_terminal() {
+    let workspace = Workspace::new();
+    let row = with_arns("    - {userarn: 'IAM:role/trainee', username: \"\\e[2J\\u202e\"}\n");
+    workspace.write("dump/aws-auth.yaml", workspace.read("dump/aws-auth.yaml") + &row);
+    let text = workspace.run("plan --from dump").stdout;
+    assert!(
+        text.contains(r"\u{1b}[2J\u{202e}") && !text.contains(['\u{1b}', '\u{202e}']),
+        "{text}"
+    );
+}
+
+#[test]
+fn a_closed_pipe_is_not_an_error() {
+    for format in ["text", "json"] {
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        let mut command = ekshift_loopback::command(env!("CARGO_BIN_EXE_ekshift"));
+        command
+            .args(["plan", "--example", "--format", format])
+            .stdout(writer)
+            .stderr(Stdio::piped());
+        let output = command.output().unwrap();
+        assert_eq!((output.status.code(), output.stderr), (Some(0), Vec::new()));
+    }
+}
+
+#[test]
+fn every_finding_of_the_example_can_be_explained() {
+    let plan = run("plan --example --format json").json();
+    for finding in plan["findings"].as_array().unwrap() {
+        let code = finding["code"].as_str().unwrap();
+        assert!(run(&format!("explain {code}")).stdout.starts_with(code));
+    }
+    let slip = run("explain row-shadowd");
+    assert_eq!(slip.status, 2);
+    assert!(slip.stderr.contains("did you mean `row-shadowed`?"));
+}
