@@ -164,7 +164,10 @@ impl Inventory {
             via,
         };
         if let Some(row) = aws_auth.and_then(|aws_auth| aws_auth.row_for(&id)) {
-            Lookup::Found(Identity::of_row(row, principal))
+            let identity = Identity::of_row(row, principal);
+            // Only a role can be an instance's, and a refused login does not fall through.
+            let is_refused = identity.is_for_instances_only() && !principal.canonical().is_role();
+            if is_refused { Lookup::Absent } else { Lookup::Found(identity) }
         } else if self.mode == AuthenticationMode::ConfigMap && self.is_creator(&id) {
             Lookup::Found(bare(CREATOR_USERNAME, Some(MASTERS), Via::Creator))
         } else if aws_auth.is_some_and(|aws_auth| aws_auth.accounts.contains(principal.account())) {

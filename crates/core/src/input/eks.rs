@@ -144,9 +144,13 @@ impl EksDocuments {
                 || (!bare.is_empty()).then(|| format!("the policies of {bare} are not listed")),
             );
         inventory.entries.gap = gap.filter(|_| inventory.mode.reads_entries()).map(Into::into);
-        for (arn, mut entry) in self.entries.into_pairs() {
-            entry.access_policies = self.policies.get(&arn).cloned().unwrap_or_default();
-            inventory.entries.insert(entry);
+        // An entry whose policies are not listed is left out, so that its access reads as unknown.
+        for (arn, entry) in self.entries.into_pairs() {
+            if let Some(access_policies) =
+                self.policies.get(&arn).cloned().or(entry.kind.is_node().then(Vec::new))
+            {
+                inventory.entries.insert(AccessEntry { access_policies, ..entry });
+            }
         }
         Ok(())
     }

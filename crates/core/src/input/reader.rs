@@ -14,7 +14,7 @@ use super::{Document, Gaps, InputError, syntax};
 use crate::addons::{self, AddonFacts};
 use crate::encryption::{self, KeyFacts};
 use crate::snapshot::{self, Snapshot};
-use crate::{Arn, Inventory};
+use crate::{Arn, Inventory, plan};
 
 #[derive(Debug, Default)]
 pub struct Reader {
@@ -54,6 +54,10 @@ impl Reader {
     pub fn add(&mut self, mut document: Document) -> Result<usize, InputError> {
         if document.kind() == Some(snapshot::KIND) {
             return self.add_snapshot_document(document);
+        }
+        // A saved plan also has a `cluster`, but holds no facts about it.
+        if document.kind() == Some(plan::KIND) {
+            return Ok(0);
         }
         if let Some((key, items)) = take_items(&mut document) {
             self.kubernetes.note_list(&document);

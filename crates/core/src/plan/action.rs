@@ -144,7 +144,9 @@ impl Action {
         let subject = self.principal().map_or_else(|| self.subject(), |arn| arn.resource().into());
         match self {
             Self::SwitchMode { to, .. } => format!("switch the authentication mode to {to}"),
-            Self::CreateEntry(entry) => format!("create a {} entry for {subject}", entry.kind),
+            Self::CreateEntry(entry) => {
+                format!("create an entry of type {} for {subject}", entry.kind)
+            }
             Self::UpdateEntry { username, groups, .. } => {
                 format!(
                     "give {subject} the username {username} and groups [{}]",

@@ -45,6 +45,6 @@ fn objection(violation: &Violation, steps: &[&Step]) -> (Finding, Vec<StepId>) {
             &change.principal,
             format!("at the step \"{what}\" it {}", change.difference.summary()),
         )
-        .help("declare its access under access_entry_map in the target file, or accept this");
+        .help("declare in the target file the access that it should have, or accept this");
     (finding, siblings.chain(culprit).map(|step| step.id.clone()).collect())
 }

@@ -149,12 +149,23 @@ struct WrittenScope {
 }
 
 impl TryFrom<WrittenScope> for DeclaredScope {
-    type Error = &'static str;
+    type Error = String;
 
-    fn try_from(WrittenScope { kind, namespaces }: WrittenScope) -> Result<Self, &'static str> {
+    fn try_from(WrittenScope { kind, namespaces }: WrittenScope) -> Result<Self, String> {
+        let fits = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "-*".contains(c);
+        if let Some(odd) = namespaces.iter().find(|name| name.is_empty() || !name.chars().all(fits))
+        {
+            return Err(format!(
+                "`{odd}` is not the name of a namespace, or a pattern such as dev-*"
+            ));
+        }
         match (kind, namespaces.is_empty()) {
-            (ScopeKind::Cluster, false) => Err("`namespaces` needs `type: namespace` beside it"),
-            (ScopeKind::Namespace, true) => Err("`type: namespace` needs a list of `namespaces`"),
+            (ScopeKind::Cluster, false) => {
+                Err("`namespaces` needs `type: namespace` beside it".into())
+            }
+            (ScopeKind::Namespace, true) => {
+                Err("`type: namespace` needs a list of `namespaces`".into())
+            }
             _ => Ok(Self(AccessScope { kind, namespaces })),
         }
     }

@@ -68,6 +68,9 @@ impl Target {
 
 /// Turns serde's "unknown field `x`, expected one of a, b" into a question.
 fn with_spelling(cause: String) -> String {
+    let cause = cause
+        .replace("expected mapping start", "expected keys with values here; `{}` stands for none")
+        .replace("expected sequence start", "expected a list here");
     let suggestion = cause.split_once(", expected").and_then(|(head, expected)| {
         let written = head.strip_prefix("unknown ")?.split('`').nth(1)?;
         let words = expected.split(|c: char| !c.is_alphanumeric() && c != '_');

@@ -57,10 +57,19 @@ impl Planner<'_, '_> {
         }
         let is_at_stake =
             !demoted.is_empty() || (self.switches_to_api() && self.now.rbac.gap.is_none());
-        if is_at_stake
-            && promoted.is_empty()
-            && !self.base.administrators().any(|arn| self.stays(&arn))
-        {
+        let newcomers = self.goals.iter().filter(|(id, _)| promoted.contains(*id));
+        let left: Vec<Arn> =
+            (self.base.administrators().filter(|arn| is_at_stake && self.stays(arn)))
+                .chain(newcomers.map(|(_, goal)| goal.principal.clone()))
+                .collect();
+        if is_at_stake && !left.is_empty() && left.iter().all(|arn| self.is_unverified(arn)) {
+            let reason = format!(
+                "whether any of them exists, in another account: {}",
+                text::list_at_most(3, &left)
+            );
+            self.draft.not_evaluated("remaining administrators", reason);
+        }
+        if is_at_stake && left.is_empty() {
             let message = match text::list(&demoted) {
                 nobody if nobody.is_empty() => "no known principal is an administrator".to_owned(),
                 last => format!("the last administrator would be gone: {last}"),

@@ -7,7 +7,7 @@ use crate::access::entry::{AccessEntry, EntryType};
 use crate::access::identity::{Identity, Via};
 use crate::access::rbac::Subject;
 use crate::access::{AUTHENTICATED, BOOTSTRAPPERS, MASTERS, NODES, template};
-use crate::inventory::{Fact, Lookup};
+use crate::inventory::Fact;
 use crate::principal::PrincipalKind;
 use crate::{Arn, PrincipalId, Rule, Severity, text};
 
@@ -101,10 +101,9 @@ impl Planner<'_, '_> {
 
     fn report_principal(&mut self, entry: &AccessEntry) {
         let principal = &entry.principal_arn;
-        let is_unknown = matches!(self.now.iam.find(principal), Lookup::Unknown(_));
+
         let kind = principal.principal_kind();
-        if is_unknown
-            && self.is_foreign(principal)
+        if self.is_unverified(principal)
             && !principal.has_path()
             && kind != Some(PrincipalKind::Root)
         {

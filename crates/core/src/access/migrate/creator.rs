@@ -111,7 +111,8 @@ impl Planner<'_, '_> {
             self.draft.report(KEEPS_ADMIN.finding(creator, message).help(help));
         } else if identity.via != Via::Creator {
             self.draft.allow_detour(creator);
-            if !now.is_administrator(creator) {
+            let gets_admin_entry = self.base.is_administrator(creator);
+            if gets_admin_entry && !now.is_administrator(creator) {
                 let message = format!(
                     "it created the cluster, so the first switch makes it an administrator until \
                      the next steps put its entry right; its row has {identity}"

@@ -150,7 +150,7 @@ impl Planner<'_, '_> {
             return;
         }
         let loss = translate::node_loss(row, &entry, &difference);
-        let message = format!("EKS makes a {} entry for {users}, so {loss}", entry.kind);
+        let message = format!("EKS makes an entry of type {} for {users}, so {loss}", entry.kind);
         let finding = match CONVERSION.finding(role, message) {
             gain if difference.lost.is_empty() => gain.severity(Severity::Warning),
             loss => loss

@@ -25,6 +25,7 @@ pub use creator::with_creator;
 use super::entry::AccessEntry;
 use super::identity::Identity;
 use super::rbac::{Binding, ObjectKey};
+use crate::inventory::Lookup;
 use crate::plan::Draft;
 use crate::{
     Action, Arn, AuthenticationMode, Finding, Inventory, PrincipalId, Rule, Severity, StepId,
@@ -150,6 +151,11 @@ impl Planner<'_, '_> {
 
     fn is_foreign(&self, principal: &Arn) -> bool {
         self.now.account().is_some_and(|account| account != principal.account())
+    }
+
+    /// Whether it is of another account, whose IAM was not collected.
+    fn is_unverified(&self, principal: &Arn) -> bool {
+        self.is_foreign(principal) && matches!(self.now.iam.find(principal), Lookup::Unknown(_))
     }
 
     fn is_caller(&self, principal: &Arn) -> bool {

@@ -7,16 +7,18 @@ use crate::access::identity::{Identity, Via};
 use crate::inventory::Lookup;
 use crate::{Arn, PrincipalId, Rule, Severity, text};
 
-pub(super) const RULES: &[&Rule] = &[&NOT_ADMITTED, &KEPT, &IN_USE, &NOT_A_NODE_ROLE];
+pub(super) const RULES: &[&Rule] =
+    &[&NOT_ADMITTED, &KEPT, &IN_USE, &NOT_A_NODE_ROLE, &TYPES_DIFFER, &OLD_UNKNOWN];
 
 const NOT_ADMITTED: Rule = Rule {
     code: "node-role-not-admitted",
-    severity: Severity::Warning,
-    acceptable: false,
+    severity: Severity::Blocker,
+    acceptable: true,
     title: "A node group or Fargate profile uses a role that the cluster does not admit",
     manual: "Its nodes cannot join, and those that did go NotReady. This is what happens when a role is \
-             renamed and aws-auth keeps the old ARN. If the role has no other access, the plan admits \
-             it as a node role. Otherwise, declare it under `access_entries_for_nodes`.",
+             renamed and aws-auth keeps the old ARN. The plan admits the role, with a warning. If that \
+             would take other rights from it, this holds back API mode until the role is declared \
+             under `access_entries_for_nodes`.",
 };
 
 const KEPT: Rule = Rule {
@@ -50,6 +52,25 @@ const NOT_A_NODE_ROLE: Rule = Rule {
              `remove_access`.",
 };
 
+const TYPES_DIFFER: Rule = Rule {
+    code: "node-role-type-differs",
+    severity: Severity::Blocker,
+    acceptable: true,
+    title: "A new node role would not serve the old one's nodes",
+    manual: "A role has one entry, and its type decides the username and groups of its nodes. Linux, \
+             Windows and Fargate nodes differ in those. Give each its own new role. For Auto Mode \
+             and HyperPod, make the new role's entry by hand first.",
+};
+
+const OLD_UNKNOWN: Rule = Rule {
+    code: "old-node-role-unmapped",
+    severity: Severity::Warning,
+    acceptable: false,
+    title: "The old role under `replace_node_roles` has no access",
+    manual: "Either an earlier run retired it, or its ARN is misspelt and the role that was meant is \
+             never retired. If IAM has the role, this is a note.",
+};
+
 impl Planner<'_, '_> {
     /// `like` is a row to copy, for a cluster that stays in `CONFIG_MAP` mode.
     pub(super) fn admit_nodes(&mut self, role: &Arn, kind: EntryType, like: Option<Identity>) {
@@ -58,9 +79,9 @@ impl Planner<'_, '_> {
             (!is_usable).then(|| "nodes need a role in the cluster's own account".to_owned());
         let held = self.refuse(role, problem.into_iter().collect());
         let entry = AccessEntry::new(role.clone(), kind);
-        let present = self.now.identity_of(role).found();
+        let present = self.node_type(role).filter(|_| self.is_admitted(role));
         // Its row is then carried over like any other, extra groups and all.
-        if present.as_ref().and_then(translate::node_type).as_ref() == Some(&entry.kind) && !held {
+        if present.as_ref() == Some(&entry.kind) && !held {
             return;
         }
         let end = if self.ends_with_entries() {
@@ -75,26 +96,72 @@ impl Planner<'_, '_> {
     }
 
     pub(super) fn replace_node_roles(&mut self) {
-        let (now, managed) = (self.now, first_switch::managed_roles(self.now));
+        let now = self.now;
         for (old, new) in &self.target.replace_node_roles {
             let [old, new] = [old, new].map(|role| now.iam.real_arn(&role.0));
             if self.has_other_access(&old) | self.has_other_access(&new) {
                 continue;
             }
-            let like = now.identity_of(&old).found().filter(Identity::is_node);
-            let own = now.identity_of(&new).found();
-            let as_managed =
-                |role| managed.get(&PrincipalId::of(role)).map(|(_, kind)| kind.clone());
-            let kind = ([&own, &like].into_iter().flatten().find_map(translate::node_type))
-                .or_else(|| as_managed(&new).or_else(|| as_managed(&old)))
-                .unwrap_or(EntryType::Ec2Linux);
-            if !self.goals.contains_key(&PrincipalId::of(&new)) {
-                self.admit_nodes(&new, kind.clone(), like);
+            let (old_kind, new_kind) = (self.node_type(&old), self.node_type(&new));
+            let kind = old_kind.or(new_kind.clone()).unwrap_or(EntryType::Ec2Linux);
+            if self.types_differ(&old, &new, &kind, new_kind.as_ref()) {
+                continue;
             }
-            if !self.goals.get(&PrincipalId::of(&new)).is_some_and(|goal| goal.held) {
+            let id = PrincipalId::of(&new);
+            if !self.goals.contains_key(&id) && !self.is_admitted(&new) {
+                self.admit_nodes(
+                    &new,
+                    kind.clone(),
+                    now.identity_of(&old).found().filter(Identity::is_node),
+                );
+            }
+            if !self.goals.get(&id).is_some_and(|goal| goal.held) {
                 self.retire(&old, &new, &kind);
             }
         }
+    }
+
+    fn is_admitted(&self, role: &Arn) -> bool {
+        self.now.identity_of(role).found().is_some_and(|own| own.is_node())
+    }
+
+    /// The type that the role is to get, or has, or would get from EKS.
+    fn node_type(&self, role: &Arn) -> Option<EntryType> {
+        let (now, id) = (self.now, PrincipalId::of(role));
+        match (self.goals.get(&id).map(|goal| &goal.end), now.live_entry(&id)) {
+            (Some(End::Entry(entry, _)), _) | (None, Some(entry))
+                if entry.kind != EntryType::Standard =>
+            {
+                Some(entry.kind.clone())
+            }
+            (Some(End::Row(row)), _) => translate::node_type(row),
+            _ => (now.identity_of(role).found().as_ref().and_then(translate::node_type))
+                .or_else(|| Some(first_switch::managed_roles(now).remove(&id)?.1)),
+        }
+    }
+
+    /// Whether a blocker stands because the old role's nodes would not work under the new one.
+    fn types_differ(
+        &mut self,
+        old: &Arn,
+        new: &Arn,
+        kind: &EntryType,
+        new_kind: Option<&EntryType>,
+    ) -> bool {
+        let is_settled = self.is_admitted(new) || self.goals.contains_key(&PrincipalId::of(new));
+        let message = match (kind, new_kind.filter(|_| is_settled)) {
+            (_, Some(same)) if same == kind => return false,
+            (EntryType::Ec2Linux, Some(EntryType::Ec2Windows)) => return false,
+            (_, Some(other)) => format!("its type is {kind}, but that of {new} is {other}"),
+            (EntryType::Other(_), None) => {
+                format!("ekshift cannot make an entry of type {kind} for {new}")
+            }
+            (_, None) => return false,
+        };
+        let finding =
+            TYPES_DIFFER.finding(old, message).help("give each type of node a role of its own");
+        // Accepting it cannot make an entry of a type that ekshift does not know.
+        self.draft.report(finding) || !is_settled
     }
 
     fn has_other_access(&mut self, role: &Arn) -> bool {
@@ -109,6 +176,14 @@ impl Planner<'_, '_> {
     fn retire(&mut self, old: &Arn, new: &Arn, kind: &EntryType) {
         let (now, id) = (self.now, PrincipalId::of(old));
         if now.identity_of(old) == Lookup::Absent && now.entries.of(&id).is_empty() {
+            let finding = OLD_UNKNOWN
+                .finding(old, "it has no row and no entry, so there is nothing to retire");
+            let exists = now.iam.find(old).found().is_some();
+            self.draft.report(if exists {
+                finding.severity(Severity::Note)
+            } else {
+                finding.help("check the ARN")
+            });
             return;
         }
         let (users, mut gaps) = (now.compute.users_of(&id), now.compute.gaps());
@@ -133,31 +208,46 @@ impl Planner<'_, '_> {
     pub(super) fn repair_node_roles(&mut self) {
         let now = self.now;
         for (id, (role, kind)) in first_switch::managed_roles(now) {
-            let own = now.identity_of(&role).found().filter(|own| own.via != Via::Account);
-            if own.as_ref().is_some_and(Identity::is_node) {
+            let goal = self.goals.get(&id).map(|goal| &goal.end);
+            if self.is_admitted(&role) || matches!(goal, Some(End::NoAccess)) {
                 continue;
             }
-            let outcome = match (self.goals.get(&id), own) {
-                (Some(goal), _) if matches!(goal.end, End::NoAccess) => continue,
-                (Some(_), _) => "the target declares its access".to_owned(),
-                (None, Some(own)) => format!("it has {own}, which is not a node's"),
-                (None, None) if !now.may_exist(&role) => "it is not in IAM".to_owned(),
+            let users = text::list(now.compute.managed_users_of(&id));
+            let finding = |outcome: &str| {
+                NOT_ADMITTED.finding(
+                    &role,
+                    format!("it is the role of {users}, whose nodes cannot log in; {outcome}"),
+                )
+            };
+            let (own, entry) =
+                (now.identity_of(&role).found(), AccessEntry::new(role.clone(), kind));
+            let at_stake = own.filter(|own| {
+                !translate::difference(own, &entry, &now.rbac, &now.rbac).lost.is_empty()
+            });
+            let outcome = match (goal, at_stake) {
+                (Some(_), _) => "the target declares its access",
+                (None, None) if !now.may_exist(&role) => "it is not in IAM",
                 (None, None) => {
-                    self.admit_nodes(&role, kind, None);
-                    "the plan admits it".to_owned()
+                    self.admit_nodes(&role, entry.kind, None);
+                    "a step admits it"
+                }
+                (None, Some(own)) => {
+                    let outcome =
+                        format!("{} gives it {own}, which admitting it would take away", own.via);
+                    self.report_loss_in_api_mode(
+                        finding(&outcome).help("declare it under access_entries_for_nodes"),
+                    );
+                    continue;
                 }
             };
-            let users = text::list(now.compute.managed_users_of(&id));
-            let message =
-                format!("it is the role of {users}, whose nodes cannot log in; {outcome}");
-            self.draft.report(NOT_ADMITTED.finding(&role, message));
+            self.draft.report(finding(outcome).severity(Severity::Warning));
         }
     }
 
     /// Reports that nodes may go down if this principal stops being a node role, and says whether
     /// that stands as a blocker.
     pub(super) fn cuts_off_nodes(&mut self, role: &Arn) -> bool {
-        if !self.now.identity_of(role).found().is_some_and(|own| own.is_node()) {
+        if !self.is_admitted(role) {
             return false;
         }
         let compute = &self.now.compute;
@@ -259,5 +349,45 @@ mod tests {
         let planned = fixture.plan();
         assert!(planned.finding("not-a-node-role").is_blocker());
         assert!(planned.plan.steps.is_empty());
+    }
+
+    #[test]
+    fn the_new_role_gets_the_type_of_the_old_entry() {
+        let mut fixture = Fixture::in_mode("API");
+        fixture.role("pods");
+        fixture.role("fresh");
+        fixture.entry(
+            "role/pods",
+            "FARGATE_LINUX",
+            "system:node:{{SessionName}}",
+            &["system:nodes"],
+            &[],
+        );
+        fixture.target = "replace_node_roles:\n  IAM:role/pods: IAM:role/fresh\n".into();
+        assert_eq!(fixture.plan().entry("role/fresh").kind.as_str(), "FARGATE_LINUX");
+
+        fixture.target += "  IAM:role/nodes: IAM:role/fresh\n";
+        assert!(fixture.plan().finding("node-role-type-differs").is_blocker());
+    }
+
+    #[test]
+    fn a_standard_entry_that_hides_a_node_row_is_replaced_unless_it_grants_something() {
+        let mut fixture = Fixture::in_mode("API_AND_CONFIG_MAP");
+        fixture.mapped_role("more", crate::fixture::NODE_NAME, crate::fixture::NODE_GROUPS);
+        fixture.node_group("more", "more", "AL2_x86_64");
+        fixture.entry("role/more", "STANDARD", "more", &["readers"], &[]);
+        assert_eq!(fixture.plan().actions_on("role/more"), ["delete-entry", "create-entry"]);
+
+        fixture.bind("readers", None, &["readers"], "get", "secrets");
+        let planned = fixture.plan();
+        assert!(planned.finding("node-role-not-admitted").is_blocker());
+        assert!(planned.plan.steps.is_empty());
+    }
+
+    #[test]
+    fn a_misspelt_old_role_is_reported() {
+        let mut fixture = replacing("API");
+        fixture.target = fixture.target.replace("role/nodes", "role/ndoes");
+        assert!(fixture.plan().finding("old-node-role-unmapped").subject.ends_with("ndoes"));
     }
 }

@@ -8,7 +8,7 @@ use crate::principal::PrincipalKind;
 use crate::{Arn, Finding, Inventory, Rule, Severity, text};
 
 pub(super) const RULES: &[&Rule] =
-    &[&NEVER_MATCHES, &PRINCIPAL_GONE, &SHADOWED, &FIELD_IGNORED, &ROOT_ONLY];
+    &[&NEVER_MATCHES, &PRINCIPAL_GONE, &SHADOWED, &FIELD_IGNORED, &KEY_IGNORED, &ROOT_ONLY];
 
 const NEVER_MATCHES: Rule = Rule {
     code: "row-never-matches",
@@ -53,6 +53,15 @@ const FIELD_IGNORED: Rule = Rule {
              today, not what was meant.",
 };
 
+const KEY_IGNORED: Rule = Rule {
+    code: "aws-auth-key-ignored",
+    severity: Severity::Warning,
+    acceptable: false,
+    title: "A key of aws-auth is misspelt",
+    manual: "The authenticator reads `mapRoles`, `mapUsers` and `mapAccounts`, in exactly that letter \
+             case. Rows under any other key grant nothing today, and get no entry.",
+};
+
 const ROOT_ONLY: Rule = Rule {
     code: "row-root-only",
     severity: Severity::Warning,
@@ -66,6 +75,16 @@ impl Planner<'_, '_> {
     pub(super) fn report_rows(&mut self) {
         let now = self.now;
         let Some(aws_auth) = now.aws_auth().filter(|_| now.mode.reads_aws_auth()) else { return };
+        for key in aws_auth.data.keys() {
+            let meant = text::nearest(key, Section::ALL.map(Section::key));
+            if let Some(meant) = meant.filter(|meant| meant != key) {
+                let message = format!(
+                    "the authenticator reads {meant}, not {key}, so nobody in it has access"
+                );
+                let help = "if they should have access, declare them under access_entry_map";
+                self.draft.report(KEY_IGNORED.finding(key, message).help(help));
+            }
+        }
         for row in &aws_auth.rows {
             if let Some(finding) = judge(now, aws_auth, row) {
                 self.draft.report(finding.at(aws_auth.place(row.section, row.line)));
@@ -99,6 +118,9 @@ fn judge(now: &Inventory, aws_auth: &AwsAuth, row: &Row) -> Option<Finding> {
     }
     if let Some(winner) = aws_auth.row_that_shadows(row) {
         return Some(shadowed(principal, row, winner));
+    }
+    if !principal.is_role() && Identity::of_row(row, principal).is_for_instances_only() {
+        return never_matches("only an instance's role has an {{EC2PrivateDNSName}}".to_owned());
     }
     if !row.lost_fields.is_empty() {
         let (lost, left) = (text::list(&row.lost_fields), Identity::of_row(row, principal));
@@ -221,5 +243,25 @@ mod tests {
         let planned = plan_with_row("userarn", "arn:aws:iam::111122223333:root");
         assert!(planned.entry("root").has_cluster_admin());
         assert!(planned.has_finding("row-root-only"));
+    }
+
+    #[test]
+    fn rows_under_a_misspelt_key_are_reported_and_not_revived() {
+        let mut fixture = Fixture::new();
+        let row = format!("- {{userarn: {}, groups: [system:masters]}}", fixture.user("kim"));
+        fixture.aws_auth.insert("mapusers".into(), row);
+        let planned = fixture.plan();
+        assert_eq!(planned.finding("aws-auth-key-ignored").subject, "mapusers");
+        assert_eq!(planned.plan.result.access_entries.len(), 2);
+    }
+
+    #[test]
+    fn a_user_with_a_nodes_username_could_never_log_in() {
+        let mut fixture = Fixture::new();
+        let user = fixture.user("kim");
+        fixture.row("userarn", user.as_str(), crate::fixture::NODE_NAME, &["system:masters"]);
+        let planned = fixture.plan();
+        planned.assert_migrates();
+        assert!(planned.has_finding("row-never-matches"));
     }
 }

@@ -94,7 +94,12 @@ impl<'a> StandIns<'a> {
 
     fn carry_username(&mut self, row: &Identity) {
         let Some(username) = self.new_username(row) else {
-            if !row.username.is_empty() {
+            if row.username.is_empty() {
+                self.changes.push(format!(
+                    "it has no username, and gets EKS's default, {}",
+                    self.entry.username
+                ));
+            } else {
                 self.entry.username.clone_from(&row.username);
             }
             return;
@@ -169,7 +174,10 @@ impl<'a> StandIns<'a> {
         };
         let message = format!("{}{copies}", self.changes.join("; "));
         let finding = NAME_REPLACED.finding(&self.entry.principal_arn, message);
-        (!self.changes.is_empty()).then(|| finding.help("use the new name in bindings from now on"))
+        (!self.changes.is_empty()).then(|| match self.is_literal {
+            true => finding.severity(Severity::Note),
+            false => finding.help("use the new name in bindings from now on"),
+        })
     }
 }
 

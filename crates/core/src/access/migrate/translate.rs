@@ -89,7 +89,11 @@ pub(super) fn translate(
         if !difference.is_change() {
             return Translation::Same { entry, bindings, remark: None };
         }
-        let message = format!("as a {} entry, {}", entry.kind, node_loss(row, &entry, &difference));
+        let message = format!(
+            "with an entry of type {}, {}",
+            entry.kind,
+            node_loss(row, &entry, &difference)
+        );
         let help = "move those rights to a service account, and take the groups out of its row";
         let finding = NODE_EXTRA_RIGHTS.finding(principal, message).help(help);
         return Translation::Lossy { entry, bindings, finding };

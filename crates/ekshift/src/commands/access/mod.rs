@@ -75,6 +75,13 @@ impl RequestArgs {
     fn request(&self) -> Result<Request> {
         let request = Request::parse(&self.verb, &self.resource, self.subresource.as_deref());
         let request = request.map_err(Error::msg)?;
+        if let Some((resource, name)) = self.resource.split_once('/')
+            && ["attach", "exec", "log", "portforward", "scale", "status"].contains(&name)
+        {
+            output::remark(&format!(
+                "This asks about one named {name}. For the subresource: {resource} --subresource {name}"
+            ));
+        }
         Ok(match self.namespace.as_deref() {
             Some("") => request,
             Some(namespace) => request.in_namespace(namespace),
