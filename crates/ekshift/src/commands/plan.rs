@@ -44,10 +44,20 @@ pub struct Args {
 }
 
 #[derive(Debug, Clone, Copy, clap::ValueEnum)]
-enum Kind {
+pub enum Kind {
     Access,
     Addons,
     Encryption,
+}
+
+impl Kind {
+    pub fn area(&self) -> Area {
+        match self {
+            Self::Access => Area::Access,
+            Self::Addons => Area::Addons,
+            Self::Encryption => Area::Encryption,
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, Default, clap::ValueEnum)]
@@ -62,12 +72,7 @@ enum Format {
 pub fn run(args: Args) -> Result<Status> {
     let target = files::read_target(args.target.as_deref())?;
     let inventory = args.source.read(&target)?;
-    let area = |kind: &Kind| match kind {
-        Kind::Access => Area::Access,
-        Kind::Addons => Area::Addons,
-        Kind::Encryption => Area::Encryption,
-    };
-    let only = args.only.iter().map(area).collect();
+    let only = args.only.iter().map(Kind::area).collect();
     let request = Request { target, only, creator: inventory.creator.clone() };
     let planned = plan::plan(&inventory, &request);
     if let Some(out) = &args.out {

@@ -116,33 +116,35 @@ fn write_entries(page: &mut Page, Planned { plan, before, after }: &Planned, opt
 fn write_access(page: &mut Page, Planned { plan, before, .. }: &Planned, options: &Options) {
     let changes: Vec<&AccessChange> =
         plan.access_changes.iter().filter(|change| change.difference.is_change()).collect();
-    let touches_access = |step: &ekshift_core::Step| step.action.area() == Area::Access;
     if !changes.is_empty() {
         page.heading("Intended changes of access");
         let limits = (options.most(MOST_ROWS), options.most(MOST_PERMISSIONS));
         access::write_changes(page, &changes, before, limits);
     }
-    if plan.applicable && plan.steps.iter().any(touches_access) {
-        let claim = if changes.is_empty() {
-            "Nobody's access changes"
-        } else {
-            "Nobody else's access changes"
-        };
-        let has_detour = plan.findings.iter().any(|finding| {
-            ["creator-promoted", "windows-custom-ami"].contains(&finding.code.as_str())
-                || finding.accepted.is_some()
-        });
-        let but = if has_detour || !plan.not_evaluated.is_empty() {
-            ", but for what is said below"
-        } else {
-            ""
-        };
+    if let Some((claim, qualification)) = access_claim(plan) {
         page.gap();
-        page.styled(
-            2,
-            &[(GOOD, claim), (Style::new(), &format!(", checked after every step{but}."))],
-        );
+        page.styled(2, &[(GOOD, claim), (Style::new(), &qualification)]);
     }
+}
+
+/// What the proof shows, as a claim and the rest of its sentence. `None` if there is no such proof.
+pub fn access_claim(plan: &Plan) -> Option<(&'static str, String)> {
+    if !plan.applicable || plan.steps.iter().all(|step| step.action.area() != Area::Access) {
+        return None;
+    }
+    let has_changes = plan.access_changes.iter().any(|change| change.difference.is_change());
+    let claim =
+        if has_changes { "Nobody else's access changes" } else { "Nobody's access changes" };
+    let has_detour = plan.findings.iter().any(|finding| {
+        finding.accepted.is_some()
+            || ["creator-promoted", "windows-custom-ami"].contains(&finding.code.as_str())
+    });
+    let but = if has_detour || !plan.not_evaluated.is_empty() {
+        ", but for what is said below"
+    } else {
+        ""
+    };
+    Some((claim, format!(", checked after every step{but}.")))
 }
 
 fn write_steps(page: &mut Page, plan: &Plan, options: &Options) {

@@ -18,11 +18,16 @@ const ROUTINE: [(&str, &str, &str, &str); 6] = [
     ("disassociate-policy", "take away", "policy", "policies"),
 ];
 
-pub fn write(page: &mut Page, steps: &[Step], in_full: bool) {
+/// Routine steps that follow each other together, and each other step alone.
+pub fn runs(steps: &[Step]) -> impl Iterator<Item = &[Step]> {
     let is_routine = |step: &Step| ROUTINE.iter().any(|(name, ..)| *name == step.action.name());
+    steps.chunk_by(move |a, b| is_routine(a) && is_routine(b))
+}
+
+pub fn write(page: &mut Page, steps: &[Step], in_full: bool) {
     let width = 2 * steps.len().to_string().len() + 1;
     let mut number = 1;
-    for run in steps.chunk_by(|a, b| is_routine(a) && is_routine(b)) {
+    for run in runs(steps) {
         if run.len() > LONGEST_RUN_IN_FULL && !in_full {
             let numbers = format!("{number}-{}", number + run.len() - 1);
             page.line(2, &format!("{numbers:>width$}  {}", sum_up(run)));
@@ -37,7 +42,7 @@ pub fn write(page: &mut Page, steps: &[Step], in_full: bool) {
     }
 }
 
-fn describe(action: &Action) -> String {
+pub fn describe(action: &Action) -> String {
     match action {
         Action::CreateBinding(binding) if binding.is_bridge() => {
             "add a bridge binding, so that administrators keep their rights while they move".into()
@@ -47,7 +52,7 @@ fn describe(action: &Action) -> String {
     }
 }
 
-fn sum_up(run: &[Step]) -> String {
+pub fn sum_up(run: &[Step]) -> String {
     text::list(ROUTINE.iter().filter_map(|(name, verb, singular, plural)| {
         let number = run.iter().filter(|step| step.action.name() == *name).count();
         (number > 0).then(|| format!("{verb} {}", text::count(number, singular, plural)))

@@ -4,6 +4,8 @@ use super::{End, Planner, first_switch, translate};
 use crate::access::BOOTSTRAPPERS;
 use crate::access::entry::{AccessEntry, EntryType};
 use crate::access::identity::{Identity, Via};
+use crate::access::rights::Rights;
+use crate::access::template::Session;
 use crate::inventory::Lookup;
 use crate::{Arn, PrincipalId, Rule, Severity, text};
 
@@ -221,8 +223,11 @@ impl Planner<'_, '_> {
             };
             let (own, entry) =
                 (now.identity_of(&role).found(), AccessEntry::new(role.clone(), kind));
+            let node = Identity::of_entry(&entry);
             let at_stake = own.filter(|own| {
-                !translate::difference(own, &entry, &now.rbac, &now.rbac).lost.is_empty()
+                let [old, new] =
+                    [own, &node].map(|it| Rights::of(Some(it), &Session::instance(), &now.rbac));
+                !old.beyond(&new).is_empty()
             });
             let outcome = match (goal, at_stake) {
                 (Some(_), _) => "the target declares its access",
