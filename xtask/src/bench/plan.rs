@@ -1,0 +1,61 @@
+//! `plan` beside jq, and beside itself on a tenth of the cluster.
+
+use std::process::Command;
+
+use anyhow::{Result, ensure};
+
+use super::dump::{self, CREATOR};
+use super::{Bench, Figure, measure};
+
+pub const PEOPLE: usize = 3_000;
+
+pub fn figures(bench: &Bench) -> Result<Vec<Figure>> {
+    let bytes = dump::write(&bench.folder.join("large"), PEOPLE)?;
+    dump::write(&bench.folder.join("huge"), 10 * PEOPLE)?;
+    let plan = |dump, more| bench.ekshift(&format!("plan --from {dump} --creator {CREATOR}{more}"));
+    let steps = steps_of_whole_plan(plan("large", " --format json"))?;
+    let jq = bench.command("jq", &format!("empty large/{}", dump::FILES.join(" large/")));
+    let [large, jq, huge] =
+        measure::medians(5, [(&plan("large", ""), 0), (&jq, 0), (&plan("huge", ""), 0)])?;
+
+    let (bindings, megabytes) = (dump::bindings_for(PEOPLE), bytes as f64 / 1e6);
+    let (slower, time, memory) = (
+        large.seconds / jq.seconds,
+        huge.seconds / large.seconds,
+        huge.megabytes / large.megabytes,
+    );
+    Ok(vec![
+        Figure {
+            what: format!(
+                "`plan`: {PEOPLE} principals, {bindings} bindings, {megabytes:.0} MB, {steps} steps"
+            ),
+            ekshift: large.to_string(),
+            baseline: format!("`jq empty`: {jq}"),
+            ratio: format!("{slower:.1} times as long"),
+            goal: Some(("at most 3", slower <= 3.0)),
+        },
+        Figure {
+            what: "`plan`: peak memory".to_owned(),
+            ekshift: format!("{:.0} MB", large.megabytes),
+            baseline: format!("`jq empty`: {:.0} MB", jq.megabytes),
+            ratio: format!("{:.1} times as much", large.megabytes / jq.megabytes),
+            goal: Some(("under 500 MB", large.megabytes < 500.0)),
+        },
+        Figure {
+            what: "`plan`: ten times the cluster".to_owned(),
+            ekshift: format!("{huge}, {:.0} MB", huge.megabytes),
+            baseline: "the two rows above".to_owned(),
+            ratio: format!("{time:.1} times the time, {memory:.1} times the memory"),
+            goal: Some(("at most 12", time <= 12.0 && memory <= 12.0)),
+        },
+    ])
+}
+
+/// A plan that stops short would be quick for the wrong reason.
+fn steps_of_whole_plan(command: Command) -> Result<usize> {
+    let plan = measure::json_of(command)?;
+    let steps = plan["steps"].as_array().map_or(0, Vec::len);
+    let is_whole = plan["verdict"] == "proven" && plan["result"]["authenticationMode"] == "API";
+    ensure!(is_whole && steps > PEOPLE, "the plan is {} after {steps} steps", plan["verdict"]);
+    Ok(steps)
+}
