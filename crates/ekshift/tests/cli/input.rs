@@ -74,7 +74,8 @@ fn bad_input_exits_2_with_the_file_the_place_and_the_cause() {
         error("notes.json", "{}", "--from notes.json"),
         error("notes.json", "{}", "--from missing"),
         error("t.yaml", "encrypton: {}", "--from dump --target t.yaml"),
-        error("t.yaml", "", "--target t.yaml"),
+        error("t.yaml", "\n", "--from dump --target t.yaml"),
+        error("t.yaml", "{}", "--target t.yaml"),
     ];
     insta::assert_snapshot!(errors.concat());
 }
