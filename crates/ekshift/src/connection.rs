@@ -32,12 +32,8 @@ pub struct ConnectionArgs {
 }
 
 impl ConnectionArgs {
-    /// Reads the cluster, and whatever else the target names.
-    pub fn collect(&self, cluster: &str, target: &Target) -> Result<Snapshot> {
-        self.collect_with_creator(cluster, target, None)
-    }
-
-    /// Where IAM cannot be listed, the creator has to be asked about by name.
+    /// Reads the cluster and whatever else the target names. Where IAM cannot be listed, the
+    /// creator has to be asked about by name.
     pub fn collect_with_creator(
         &self,
         name: &str,

@@ -1,14 +1,20 @@
 //! One cluster, with the clients that reach it.
 
+use std::path::Path;
+
 use aws_config::sts::AssumeRoleProvider;
-use ekshift_core::Arn;
+use ekshift_core::access::entry::AssociatedPolicy;
 use ekshift_core::input::time;
+use ekshift_core::text::shell_word;
+use ekshift_core::{Arn, Inventory};
 use http::Uri;
 use jiff::Timestamp;
 use serde_json::Value;
 
 use crate::error::optional;
+use crate::journal::{Journal, JournalError};
 use crate::kubernetes::text;
+use crate::lock::Lock;
 use crate::{Aws, Error, Kube, Result};
 
 /// How ekshift's sessions show in CloudTrail and in the cluster's audit log.
@@ -56,6 +62,42 @@ impl Cluster {
     /// The `cluster` object of DescribeCluster, as it is now.
     pub async fn describe(&self) -> Result<Value> {
         describe(&self.aws, &self.name).await
+    }
+
+    pub(crate) async fn open_journal(&self, folder: &Path) -> Result<Journal> {
+        match Journal::open(folder, &self.arn, self.created_at) {
+            Err(in_use @ JournalError::InUse(_)) => Err(Error::Locked(
+                Lock::holder(&self.kube).await.unwrap_or_else(|| in_use.to_string()),
+            )),
+            other => Ok(other?),
+        }
+    }
+
+    /// Kubernetes refuses expired credentials as it does a principal that it does not know.
+    pub(crate) async fn explain(&self, error: Error) -> Error {
+        if !matches!(error, Error::Unauthenticated(_) | Error::Refused(_)) {
+            return error;
+        }
+        match self.aws.ask_caller().await {
+            Err(expired @ Error::Credentials(_)) => expired,
+            _ => error,
+        }
+    }
+
+    /// The commands that make the caller an administrator with IAM rights alone.
+    pub(crate) fn recipe_to_get_back_in(&self, state: &Inventory) -> String {
+        if !state.mode.reads_entries() {
+            return "In CONFIG_MAP mode only the cluster's creator, or a switch to API_AND_CONFIG_MAP, \
+                    gets anyone back in".to_owned();
+        }
+        let caller = shell_word(state.iam.real_arn(&self.kube.principal).as_str());
+        let entry = format!("--cluster-name {} --principal-arn {caller}", self.name);
+        let policy = AssociatedPolicy::cluster_admin(self.arn.partition()).policy_arn;
+        format!(
+            "IAM rights alone make the caller an administrator:\n  \
+             aws eks create-access-entry {entry}\n  \
+             aws eks associate-access-policy {entry} --access-scope type=cluster --policy-arn {policy}"
+        )
     }
 }
 

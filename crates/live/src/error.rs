@@ -29,9 +29,14 @@ pub enum Error {
     /// Someone else changed what the step was about to change. Nothing is undone.
     #[error("{0}")]
     Changed(String),
+    /// Someone else keeps the run from doing its work.
+    #[error("{0}")]
+    Disturbed(String),
+    #[error("the cluster is locked by {0}")]
+    Locked(String),
     #[error("gave up waiting for {0}")]
     TimedOut(String),
-    #[error("stopped by a signal")]
+    #[error("a signal asked for it")]
     Interrupted,
     /// Any other reason not to go on. Nothing is undone.
     #[error("{0}")]
@@ -57,6 +62,21 @@ impl Error {
             Self::Kube { status, .. } => Some(*status),
             _ => None,
         }
+    }
+
+    /// For a wait whose end was the step's check.
+    pub(crate) fn timeout_fails_check(self) -> Self {
+        match self {
+            Self::TimedOut(_) => Self::CheckFailed(self.to_string()),
+            other => other,
+        }
+    }
+
+    /// Whether a reason for "not collected" or "not evaluated" quotes an error of no access.
+    pub(crate) fn is_told_in(reason: &str) -> bool {
+        ["was denied", "does not accept the token", "no answer from"]
+            .iter()
+            .any(|it| reason.contains(it))
     }
 
     pub fn is_not_found(&self) -> bool {

@@ -32,6 +32,7 @@ pub struct Job<'a> {
     pub timing: Timing,
     /// Whether this takes another step back, in `rollback` or after a failed check.
     pub is_undo: bool,
+    pub(crate) may_assume_roles: bool,
     pub(crate) journal: &'a Journal,
     pub(crate) step: StepNumber,
 }

@@ -4,6 +4,7 @@
 //! its intent into the [`journal`] first. Nothing here decides what to change: plans do.
 
 pub mod addons;
+mod apply;
 pub mod aws;
 mod backoff;
 mod cluster;
@@ -14,10 +15,18 @@ mod error;
 mod job;
 pub mod journal;
 pub mod kubernetes;
+mod lock;
+mod outcome;
+mod preflight;
+mod rehearsal;
 mod rights;
+mod rollback;
+mod runner;
+mod steps;
 mod store;
 mod updates;
 
+pub use apply::apply;
 pub use aws::Aws;
 pub use cluster::{Cluster, KubeOptions};
 pub use collect::collect;
@@ -26,4 +35,7 @@ pub use error::{Error, Result, optional};
 pub use http::Uri;
 pub use job::{Job, Timing};
 pub use kubernetes::Kube;
+pub use outcome::{End, Outcome};
 pub use rights::{IamRight, KubeRight, Rights};
+pub use rollback::rollback;
+pub use runner::{Runner, Settings};

@@ -3,17 +3,22 @@
 use std::collections::BTreeMap;
 
 use ekshift_core::inventory::RunRecord;
-use futures::future::try_join_all;
+use ekshift_core::{Action, Inventory};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use crate::journal::Undoable;
 use crate::kubernetes::{Change, SYSTEM_CONFIG_MAPS, text};
-use crate::{Error, Kube, Result};
+use crate::{Console, Error, Kube, Result};
 
 const PURPOSE_LABEL: &str = "ekshift/purpose";
 const COPY: &str = "copy";
 const COPY_PREFIX: &str = "ekshift-copy-";
 const COPY_KEY: &str = "copy.json";
+const STEPS: &str = "steps-";
+
+/// A ConfigMap holds 1 MiB.
+const MOST_BYTES: usize = 900_000;
 
 fn path(name: &str) -> String {
     format!("{SYSTEM_CONFIG_MAPS}/{name}")
@@ -36,12 +41,18 @@ fn content<T: DeserializeOwned>(object: &Value, key: &str) -> Result<T> {
     })
 }
 
-/// Makes the record if there is none, from `blank`.
+pub async fn record(kube: &Kube) -> Result<Option<RunRecord>> {
+    let object = kube.get(&path(RunRecord::NAME)).await?;
+    object.map(|object| content(&object, RunRecord::KEY)).transpose()
+}
+
+/// If there is no record, makes that of a run which starts in `state`.
 pub async fn edit_record(
     kube: &Kube,
-    blank: &RunRecord,
+    state: &Inventory,
     edit: impl Fn(&mut RunRecord),
 ) -> Result<()> {
+    let blank = &RunRecord { started_in: state.mode, ..RunRecord::default() };
     let decide = |object: Option<&Value>| {
         let old = object.map(|object| content::<RunRecord>(object, RunRecord::KEY)).transpose()?;
         let mut new = old.as_ref().unwrap_or(blank).clone();
@@ -64,6 +75,24 @@ pub async fn keep(kube: &Kube, name: &str, copy: &Value) -> Result<Value> {
     content(&kube.change(&path(&name), decide).await?.unwrap_or_default(), COPY_KEY)
 }
 
+pub async fn replace(kube: &Kube, name: &str, copy: &Value) -> Result<()> {
+    let name = format!("{COPY_PREFIX}{name}");
+    let decide = |existing: Option<&Value>| {
+        let is_same =
+            existing.is_some_and(|it| content(it, COPY_KEY).is_ok_and(|old: Value| old == *copy));
+        Ok(if is_same {
+            Change::Keep
+        } else {
+            Change::Put(config_map(&name, COPY, COPY_KEY, copy))
+        })
+    };
+    kube.change(&path(&name), decide).await.map(drop)
+}
+
+pub async fn forget(kube: &Kube, name: &str) -> Result<()> {
+    kube.change(&path(&format!("{COPY_PREFIX}{name}")), |_| Ok(Change::Delete)).await.map(drop)
+}
+
 pub async fn kept(kube: &Kube, name: &str) -> Result<Option<Value>> {
     let object = kube.get(&path(&format!("{COPY_PREFIX}{name}"))).await?;
     object.map(|object| content(&object, COPY_KEY)).transpose()
@@ -79,17 +108,75 @@ async fn copy_objects(kube: &Kube, prefix: &str) -> Result<BTreeMap<String, Valu
 }
 
 /// The copies whose names begin with `prefix`.
-pub async fn copies<T: DeserializeOwned>(kube: &Kube, prefix: &str) -> Result<BTreeMap<String, T>> {
+async fn copies<T: DeserializeOwned>(kube: &Kube, prefix: &str) -> Result<BTreeMap<String, T>> {
     let objects = copy_objects(kube, prefix).await?.into_iter();
     objects.map(|(name, object)| Ok((name, content(&object, COPY_KEY)?))).collect()
 }
 
+/// Stores steps that are about to be carried out, with their inverses. The record covers the
+/// rehearsal, and the run ends with the steps that retire aws-auth.
+pub async fn add_steps(kube: &Kube, console: &Console, steps: &[Undoable]) -> Result<()> {
+    let (mut chunks, mut room) = (Vec::<Vec<Value>>::new(), 0);
+    for step in steps {
+        if let Action::RehearseApiMode { .. }
+        | Action::DeleteAwsAuth
+        | Action::RestoreAwsAuth { .. } = step.action
+        {
+            continue;
+        }
+        let stored = json!(step);
+        let size = stored.to_string().len() + 1;
+        if size > MOST_BYTES {
+            let what = step.action.describe();
+            console.warn(&format!(
+                "\"{what}\" is too large to keep in the cluster; only the journal can undo it"
+            ));
+            continue;
+        }
+        if size > room {
+            chunks.push(Vec::new());
+            room = MOST_BYTES;
+        }
+        room -= size;
+        chunks.last_mut().into_iter().for_each(|chunk| chunk.push(stored.clone()));
+    }
+    if chunks.is_empty() {
+        return Ok(());
+    }
+    let last = copy_objects(kube, STEPS).await?.into_keys().next_back();
+    let last: u32 = last.and_then(|name| name.strip_prefix(STEPS)?.parse().ok()).unwrap_or(0);
+    for (offset, chunk) in (1..).zip(chunks) {
+        let number = u64::from(last) + offset;
+        replace(kube, &format!("{STEPS}{number:06}"), &chunk.into()).await?;
+    }
+    Ok(())
+}
+
+/// Of every machine that has worked on the run, in order. Some may never have begun.
+pub async fn steps(kube: &Kube) -> Result<Vec<Undoable>> {
+    Ok(copies::<Vec<Undoable>>(kube, STEPS).await?.into_values().flatten().collect())
+}
+
+/// For a step that was stored on its own.
+pub async fn drop_step(kube: &Kube, action: &Action) -> Result<()> {
+    for (name, chunk) in copies::<Vec<Undoable>>(kube, STEPS).await? {
+        if chunk.iter().all(|step| step.action == *action) {
+            forget(kube, &name).await?;
+        }
+    }
+    Ok(())
+}
+
+pub async fn remove_all(kube: &Kube) -> Result<()> {
+    remove_record(kube).await?;
+    remove_copies(kube).await
+}
+
 pub async fn remove_copies(kube: &Kube) -> Result<()> {
-    let objects = copy_objects(kube, "").await?;
-    let removals = objects.iter().map(async |(name, object)| {
-        kube.delete(&path(&format!("{COPY_PREFIX}{name}")), object).await
-    });
-    try_join_all(removals).await.map(drop)
+    for name in copy_objects(kube, "").await?.keys() {
+        forget(kube, name).await?;
+    }
+    Ok(())
 }
 
 pub async fn remove_record(kube: &Kube) -> Result<()> {

@@ -34,6 +34,33 @@ impl Cluster {
         Ok(updates)
     }
 
+    async fn mode_switches(&self) -> Result<Vec<Value>> {
+        let mut updates = match self.updates_in_flight(None).await {
+            // Whoever may not list updates has not begun one either.
+            Err(Error::Denied { .. }) => Vec::new(),
+            other => other?,
+        };
+        updates.retain(|update| text(update, "/type") == "AccessConfigUpdate");
+        Ok(updates)
+    }
+
+    pub(crate) async fn is_switching_mode(&self) -> Result<bool> {
+        Ok(!self.mode_switches().await?.is_empty())
+    }
+
+    /// Follows a switch that an earlier run began, so that a plan sees the mode it leads to.
+    pub(crate) async fn await_mode_switch(
+        &self,
+        console: &Console,
+        patience: Duration,
+    ) -> Result<()> {
+        for update in self.mode_switches().await? {
+            console.remark("A switch of the authentication mode is under way; waiting for it.");
+            self.await_update(&update, None, console, patience).await?;
+        }
+        Ok(())
+    }
+
     /// Waits until an update is over, and returns it whether it succeeded or not.
     pub(crate) async fn await_update(
         &self,

@@ -3,8 +3,10 @@
 //! A checksum covers its line and the checksum before it, so a line that is changed, missing or out
 //! of place shows.
 
+use std::collections::BTreeSet;
+
 use ekshift_core::plan::Undo;
-use ekshift_core::{Action, Arn, AuthenticationMode, Inventory};
+use ekshift_core::{Action, Arn, AuthenticationMode, Inventory, PrincipalId};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -52,11 +54,15 @@ pub struct Undoable {
     pub action: Action,
     pub undo: Undo,
     pub era: Era,
+    /// Whose access this step and those after it change on purpose.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub changes: BTreeSet<PrincipalId>,
 }
 
 impl Undoable {
     pub fn new(action: &Action, before: &Inventory) -> Self {
-        Self { action: action.clone(), undo: action.undo(before), era: Era::of(before) }
+        let (undo, era) = (action.undo(before), Era::of(before));
+        Self { action: action.clone(), undo, era, changes: BTreeSet::new() }
     }
 }
 
@@ -73,10 +79,26 @@ pub enum Ending {
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Record {
-    Intent { number: StepNumber, token: String, is_undo: bool, step: Box<Undoable> },
-    Note { number: StepNumber, key: String, value: Value },
-    End { number: StepNumber, ending: Ending },
-    Copy { name: String, value: Value },
+    Intent {
+        number: StepNumber,
+        token: String,
+        is_undo: bool,
+        step: Box<Undoable>,
+    },
+    Note {
+        number: StepNumber,
+        key: String,
+        value: Value,
+    },
+    End {
+        number: StepNumber,
+        ending: Ending,
+    },
+    /// A null value forgets the copy.
+    Copy {
+        name: String,
+        value: Value,
+    },
     Finished,
     RolledBack,
 }

@@ -22,6 +22,7 @@ struct Attempt {
     token: String,
     is_undo: bool,
     notes: BTreeMap<String, Value>,
+    copies: Vec<String>,
     ending: Option<Ending>,
 }
 
@@ -44,14 +45,25 @@ impl History {
                 if self.is_finished && !is_undo {
                     (self.run_start, self.is_finished) = (self.attempts.len(), false);
                 }
-                let notes = BTreeMap::new();
-                self.attempts.push(Attempt { step: *step, token, is_undo, notes, ending: None });
+                let (notes, copies) = Default::default();
+                self.attempts.push(Attempt {
+                    step: *step,
+                    token,
+                    is_undo,
+                    notes,
+                    copies,
+                    ending: None,
+                });
             }
             Record::Note { number, key, value } => {
                 _ = self.attempt(number)?.notes.insert(key, value)
             }
             Record::End { number, ending } => self.attempt(number)?.ending = Some(ending),
-            Record::Copy { name, value } => _ = self.copies.insert(name, value),
+            Record::Copy { name, value: Value::Null } => _ = self.copies.remove(&name),
+            Record::Copy { name, value } => {
+                self.attempts.last_mut().into_iter().for_each(|it| it.copies.push(name.clone()));
+                self.copies.insert(name, value);
+            }
             Record::Finished => {
                 self.is_finished = true;
                 self.copies.clear();
@@ -97,10 +109,14 @@ impl History {
         self.latest_run().iter().filter(stands).map(|attempt| &attempt.step)
     }
 
-    pub fn has_done(&self, action: &Action) -> bool {
-        let mut since_last_undo = self.latest_run().iter().rev().take_while(|a| !a.is_undo);
-        self.is_mid_run()
-            && since_last_undo.any(|a| a.ending == Some(Ending::Done) && a.step.action == *action)
+    pub fn attempts_at(&self, action: &Action) -> Vec<StepNumber> {
+        let numbered = (self.run_start..).zip(self.latest_run());
+        let at_it = numbered.filter(|(_, it)| !it.is_undo && it.step.action == *action);
+        at_it.map(|(number, _)| StepNumber(number)).collect()
+    }
+
+    pub fn copies_of_last_step(&self) -> Vec<String> {
+        self.attempts.last().map(|attempt| attempt.copies.clone()).unwrap_or_default()
     }
 
     pub fn is_mid_run(&self) -> bool {

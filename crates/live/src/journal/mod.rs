@@ -31,7 +31,7 @@ pub enum JournalError {
         path.display()
     )]
     Damaged { path: PathBuf, line: usize, cause: String },
-    #[error("another ekshift is using the journal {}", .0.display())]
+    #[error("another ekshift, which is using the journal {}", .0.display())]
     InUse(PathBuf),
 }
 
@@ -158,9 +158,19 @@ impl Journal {
         self.lock().history.standing().cloned().collect()
     }
 
-    /// Whether `action` was carried out to its end in the run that is under way.
-    pub fn has_done(&self, action: &Action) -> bool {
-        self.lock().history.has_done(action)
+    /// Says that every attempt at `action` in the latest run has been taken back.
+    pub fn mark_undone(&self, action: &Action) -> Result<()> {
+        let numbers = self.lock().history.attempts_at(action);
+        numbers.into_iter().try_for_each(|number| self.end(number, Ending::Undone))
+    }
+
+    /// The names of the copies that the last step to begin has kept.
+    pub fn copies_of_last_step(&self) -> Vec<String> {
+        self.lock().history.copies_of_last_step()
+    }
+
+    pub fn forget(&self, name: &str) -> Result<()> {
+        self.append(Record::Copy { name: name.to_owned(), value: Value::Null })
     }
 
     /// Whether a run has begun and not finished.

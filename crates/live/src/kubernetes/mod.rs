@@ -1,5 +1,6 @@
 //! The cluster's Kubernetes API, as JSON by path. Writes are conditional on the version that was read.
 
+mod reviews;
 mod transport;
 
 use http::Method;

@@ -1,8 +1,0 @@
-//! `ekshift apply`.
-
-#[derive(Debug, clap::Args)]
-pub struct Args {}
-
-pub fn run(_: Args) -> anyhow::Result<crate::Status> {
-    anyhow::bail!("`ekshift apply` is not built yet")
-}

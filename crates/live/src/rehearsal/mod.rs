@@ -1,0 +1,102 @@
+//! Rehearses API mode while it can still be undone.
+//!
+//! In dual mode a row answers for an entry that is missing or dead, so nothing shows until the
+//! switch that cannot be taken back. With the rows out, the cluster behaves as it will after it.
+
+mod nodes;
+pub mod rows;
+mod witnesses;
+
+use std::time::Duration;
+
+use ekshift_core::plan::{ConfigMapData, without_sections};
+use jiff::SignedDuration;
+use nodes::Nodes;
+use tokio::time::Instant;
+use witnesses::Witnesses;
+
+use crate::steps::aws_auth::{self, MANAGERS, PATH, data_of};
+use crate::{Error, Job, Result, store};
+
+/// Leaves the rows out, whether it passes or not. A run that stops puts them back.
+pub async fn rehearse(job: &Job<'_>, saved: &ConfigMapData) -> Result<()> {
+    let (kube, emptied) = (&job.cluster.kube, without_sections(saved));
+    let rows_are_in = save(job, saved).await?;
+    let mut nodes = Nodes::choose(job, rows_are_in).await?;
+    let witnesses = Witnesses::gather(job, saved).await?;
+    aws_auth::edit(kube, Some(saved), Some(&emptied)).await?;
+    witnesses.test().await?;
+    soak(job, &emptied, &mut nodes, &witnesses).await?;
+    nodes.await_renewals().await?;
+    witnesses.test().await?;
+    check_rows_are_out(job, &emptied).await?;
+    job.console.remark(&format!("{}. {}.", nodes.summary(), witnesses.summary()));
+    witnesses.report_untested();
+    Ok(())
+}
+
+/// Puts what is needed to undo the rehearsal into the cluster. Says whether the rows are still in.
+async fn save(job: &Job<'_>, saved: &ConfigMapData) -> Result<bool> {
+    let kube = &job.cluster.kube;
+    let object = kube.get(PATH).await?.ok_or_else(aws_auth::changed)?;
+    let rows_are_in = data_of(&object) == *saved;
+    let on_record = job.before.run.as_ref().and_then(|run| run.saved_aws_auth.as_ref());
+    if on_record.is_some_and(|older| older != saved) {
+        let cause = "aws-auth was edited while an earlier rehearsal had its rows out";
+        return Err(Error::Refused(cause.to_owned()));
+    }
+    if !rows_are_in && data_of(&object) != without_sections(saved) {
+        return Err(aws_auth::changed());
+    }
+    let owner = job.before.aws_auth().and_then(|aws_auth| aws_auth.owner.clone());
+    let managers = object.pointer("/metadata/managedFields").filter(|_| owner.is_some());
+    if let (Some(managers), None) = (managers, on_record) {
+        store::replace(kube, MANAGERS, managers).await?;
+    }
+    store::edit_record(kube, job.before, |record| {
+        record.saved_aws_auth = Some(saved.clone());
+        record.aws_auth_owner.clone_from(&owner);
+    })
+    .await?;
+    Ok(rows_are_in)
+}
+
+async fn soak(
+    job: &Job<'_>,
+    emptied: &ConfigMapData,
+    nodes: &mut Nodes<'_>,
+    witnesses: &Witnesses<'_>,
+) -> Result<()> {
+    let (start, length) = (Instant::now(), job.timing.soak.max(job.timing.settle));
+    let between = (length / 30).clamp(Duration::from_millis(250), Duration::from_secs(10));
+    let mut has_settled = false;
+    while let Some(left) = length.checked_sub(start.elapsed()) {
+        let shown = SignedDuration::try_from(Duration::from_secs(left.as_secs() + 1));
+        let what = format!("the rehearsal to end, in {:#}", shown.unwrap_or_default());
+        let _waiting = job.console.waiting(&what);
+        job.console.pause(between.min(left)).await?;
+        // Whoever is locked out should not have to wait for the end of the soak.
+        if !has_settled && start.elapsed() >= job.timing.settle {
+            has_settled = true;
+            witnesses.test().await?;
+        }
+        check_rows_are_out(job, emptied).await?;
+        nodes.look().await?;
+    }
+    Ok(())
+}
+
+/// Rows that are back hide dead entries again, and then the time that passes proves nothing.
+async fn check_rows_are_out(job: &Job<'_>, emptied: &ConfigMapData) -> Result<()> {
+    let now = job.cluster.kube.get(PATH).await?.as_ref().map(data_of).unwrap_or_default();
+    if now == without_sections(&now) || now == *emptied {
+        return Ok(());
+    }
+    let advice = match job.before.aws_auth().and_then(|aws_auth| aws_auth.owner.as_ref()) {
+        Some(owner) => format!("keep {owner} from reconciling it until the switch is made"),
+        None => "find out who or what did".to_owned(),
+    };
+    Err(Error::Disturbed(format!(
+        "rows were written to aws-auth during the rehearsal, which therefore proves nothing; {advice}"
+    )))
+}
