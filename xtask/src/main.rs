@@ -1,5 +1,8 @@
 //! Development tasks: `cargo xtask --help`.
 
+mod bench;
+mod docs;
+mod package;
 mod tools;
 
 use std::ffi::{OsStr, OsString};
@@ -29,6 +32,12 @@ enum Task {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         arguments: Vec<OsString>,
     },
+    /// Measure each speed goal beside its baseline
+    Bench(bench::Args),
+    /// Write the generated reference and the target file's schema
+    Docs(docs::Args),
+    /// Install from git and from the packaged crates, and run the result
+    Package(package::Args),
 }
 
 fn main() -> Result<()> {
@@ -39,6 +48,9 @@ fn main() -> Result<()> {
         }
         Task::E2e { arguments } => e2e(&arguments),
         Task::Sandbox { arguments } => sandbox(&arguments),
+        Task::Bench(arguments) => bench::run(&arguments),
+        Task::Docs(arguments) => docs::run(&arguments),
+        Task::Package(arguments) => package::run(&arguments),
     }
 }
 

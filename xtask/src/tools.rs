@@ -48,7 +48,7 @@ pub fn install() -> Result<PathBuf> {
     Ok(folder)
 }
 
-fn install_prefix(prefix: &Path, packages: &[&str]) -> Result<()> {
+pub fn install_prefix(prefix: &Path, packages: &[&str]) -> Result<()> {
     let (stamp, pins) = (prefix.join(".stamp"), packages.join(" "));
     if fs::read_to_string(&stamp).is_ok_and(|installed| installed.trim() == pins) {
         return Ok(());

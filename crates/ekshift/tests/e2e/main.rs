@@ -4,6 +4,7 @@ mod addons;
 mod encryption;
 mod fleet;
 mod migration;
+mod report;
 mod resilience;
 mod sandbox;
 mod support;
