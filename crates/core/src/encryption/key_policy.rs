@@ -124,7 +124,7 @@ struct Review<'a> {
 impl Review<'_> {
     fn worst(&self, principal: &Arn, actions: [&str; 2]) -> Permit {
         let [first, second] = actions.map(|action| self.policy.permit(principal, action));
-        first.max(second)
+        first.and(second)
     }
 
     /// `None` if the permit is [`Permit::Allowed`].
@@ -149,11 +149,9 @@ impl Review<'_> {
             Some(caller) => self.worst(caller, FOR_GRANT),
             None => {
                 let account = self.inventory.account()?;
-                match FOR_GRANT
-                    .map(|a| self.policy.permit_for_someone(account, a))
-                    .into_iter()
-                    .max()?
-                {
+                let [grant, describe] =
+                    FOR_GRANT.map(|action| self.policy.permit_for_someone(account, action));
+                match grant.and(describe) {
                     Permit::NotAllowed(why) => Permit::Denied(why),
                     other => other,
                 }
@@ -229,9 +227,12 @@ impl Review<'_> {
             );
             rule.finding(self.key, message).severity(Severity::Warning)
         } else if fleeting.is_empty() {
-            let message =
-                format!("the key policy leaves {FOR_ADMINISTRATION} to nobody who exists");
-            rule.finding(self.key, message + ", so the key has no administrator")
+            let gone = text::list(named.iter().filter(|arn| !exists(arn)));
+            let gone = if gone.is_empty() { gone } else { format!(" (no longer in IAM: {gone})") };
+            let message = format!(
+                "the key has no administrator: its policy allows {FOR_ADMINISTRATION} to nobody{gone}"
+            );
+            rule.finding(self.key, message)
         } else {
             let message = format!(
                 "the key's only administrator is {fleeting}, and Identity Center can make its roles \

@@ -4,6 +4,7 @@
 //! not read. A principal of another account needs an IAM policy in any case.
 
 use std::collections::BTreeSet;
+use std::mem::discriminant;
 
 use serde_json::Value;
 
@@ -23,6 +24,13 @@ pub enum Permit {
     CannotTell(String),
     NotAllowed(String),
     Denied(String),
+}
+
+impl Permit {
+    /// The worse of the two, or the first if they are alike.
+    pub fn and(self, other: Self) -> Self {
+        if discriminant(&self) == discriminant(&other) { self } else { self.max(other) }
+    }
 }
 
 #[derive(Debug)]
