@@ -12,7 +12,7 @@ use super::equality::{corefile_lines, same};
 use super::objects::Objects;
 use super::settings::{Settings, flatten, server_default};
 use super::values::{self, as_text, items};
-use super::{AddonChange, Stock, Values};
+use super::{AddonChange, AddonVersion, Stock, Values};
 use crate::text;
 
 /// What becomes of a setting when EKS applies the add-on with OVERWRITE. The gravest comes first.
@@ -140,7 +140,14 @@ impl Comparison {
     }
 
     fn is_stock(&self, setting: &str, value: Option<&Value>) -> bool {
-        self.stock().variants(setting, self.is_ipv6).any(|it| same(setting, value, Some(it)))
+        let is_past =
+            |until: &AddonVersion| self.objects.version().is_some_and(|version| version >= *until);
+        let count =
+            if self.stock().also_until.get(setting).is_some_and(is_past) { 1 } else { usize::MAX };
+        self.stock()
+            .variants(setting, self.is_ipv6)
+            .take(count)
+            .any(|it| same(setting, value, Some(it)))
     }
 
     /// `None` if the setting is not an edit.

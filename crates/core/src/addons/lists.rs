@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::equality::same;
+use super::stock::other_list;
 use super::values::{self, items};
 use super::{Comparison, Stock, Values};
 use crate::{Finding, Rule, Severity, text};
@@ -56,6 +57,7 @@ pub fn dropped_items(
             let in_use = stock.variants(&key, false).find(|it| same(&key, now, Some(it)));
             in_use.or(stock.default_of(&key, false))
         });
+        let stock = stock.or_else(|| other_list(addon, &key));
         let mut result = DroppedItems { key, dropped: Vec::new(), full_list: list.clone() };
         for item in [now, values::get(earlier, &path), stock].into_iter().flat_map(items) {
             result.put_back(item);

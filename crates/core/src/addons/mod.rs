@@ -52,15 +52,18 @@ pub struct AddonReport {
 }
 
 impl AddonReport {
-    /// "self-managed v1.18.6 -> v1.18.6-eksbuild.1 -> v1.19.6-eksbuild.7".
+    /// "self-managed v1.18.6, adopted at v1.18.6-eksbuild.1, then v1.19.6-eksbuild.7".
     pub fn route(&self) -> String {
-        let state = if self.was_managed { "managed" } else { "self-managed" };
-        let start = match &self.running {
-            Some(version) => format!("{state} {version}"),
-            None if Stock::of(&self.name).is_some() => state.to_owned(),
-            None => "not installed".to_owned(),
+        let Some((first, later)) = self.versions.split_first() else { return String::new() };
+        let start = match (&self.running, self.was_managed) {
+            (Some(running), true) if running == first => format!("managed, stays at {first}"),
+            (Some(running), true) => format!("managed {running}, updated to {first}"),
+            (Some(running), false) if running == first => format!("adopted as it runs, at {first}"),
+            (Some(running), false) => format!("self-managed {running}, adopted at {first}"),
+            (None, _) if Stock::of(&self.name).is_some() => format!("adopted at {first}"),
+            (None, _) => format!("installed at {first}"),
         };
-        self.versions.iter().fold(start, |route, version| format!("{route} -> {version}"))
+        later.iter().fold(start, |route, version| format!("{route}, then {version}"))
     }
 }
 

@@ -75,6 +75,14 @@ impl Objects {
         Image::parse(self.main_image()?).version()
     }
 
+    /// A container that is released with the main one but runs another release, with that.
+    pub(super) fn straggler(&self) -> Option<(&str, AddonVersion)> {
+        let (name, main) = (self.stock.released_together.as_deref()?, self.version()?);
+        let image = containers(&self.workload).find(|it| it["name"] == name)?.get("image")?;
+        let version = Image::parse(image.as_str()?).version()?;
+        (!version.is_same_release(&main)).then_some((name, version))
+    }
+
     /// Whether they differ in nothing but their status and bookkeeping.
     pub fn are_set_like(&self, other: &Self) -> bool {
         (flatten(self), self.version(), self.role())
@@ -94,7 +102,10 @@ impl Objects {
             // EKS's own objects say `managed-by: Helm`, since it renders them from charts.
             let mut marks = serde_json::json!({"metadata": object.get("metadata")?});
             let labels = marks.pointer_mut("/metadata/labels").and_then(Value::as_object_mut);
-            labels.map(|labels| labels.remove("app.kubernetes.io/managed-by"));
+            if let Some(labels) = labels {
+                labels
+                    .retain(|key, value| key != "app.kubernetes.io/managed-by" || value != "Helm");
+            }
             Some((aws_auth::owner(&marks)?, ObjectName::of(object)))
         };
         [&self.workload].into_iter().chain(self.companions.values()).filter_map(owner).collect()

@@ -116,7 +116,9 @@ impl Planner<'_> {
         let later = || {
             carriers(comparison, edit).next()?;
             let holds = |schema: &_| carry(comparison, edit, &Values::new(), schema).is_some();
+            let is_held_now = self.facts.catalogue.schema(self.name, version).is_some_and(holds);
             self.first_later(version, edit.fate == Fate::Overwritten, holds)
+                .filter(|_| !is_held_now)
         };
         Some(match edit.fate {
             Fate::Carried => return None,
@@ -142,8 +144,8 @@ impl Planner<'_> {
                     comparison.stock().variants(&edit.setting, false).map(values::as_text);
                 let message = match edit.live {
                     Some(_) => format!(
-                        "it is {live}; EKS ships one of {}, and the values cannot pin it",
-                        text::list(variants)
+                        "it is {live}, and cannot be pinned; EKS sets {}",
+                        Vec::from_iter(variants).join(" or ")
                     ),
                     None => format!("it is unset, and EKS may put back {after}"),
                 };
@@ -159,13 +161,16 @@ impl Planner<'_> {
                 };
                 let message =
                     format!("it is {live}, which the values of {version} cannot hold, so {change}");
-                SETTING_OVERWRITTEN.finding(subject, message).help(self.way_out(later()))
+                SETTING_OVERWRITTEN.finding(subject, message).help(self.way_out(version, later()))
             }
         })
     }
 
-    fn way_out(&self, later: Option<AddonVersion>) -> String {
+    fn way_out(&self, version: &AddonVersion, later: Option<AddonVersion>) -> String {
         match later {
+            Some(later) if self.skips(version, &later) => format!(
+                "{later} is the first that can hold it: get there while self-managed, or accept the loss"
+            ),
             Some(version) => format!(
                 "{version} can hold it: set that as addons.{}.version, or accept the loss",
                 self.name
@@ -192,7 +197,9 @@ impl Planner<'_> {
             refusal.reason
         );
         let later = earlier.and_then(|earlier| self.first_taking(version, earlier, refusal));
-        SETTING_OVERWRITTEN.finding(self.subject(&refusal.key()), message).help(self.way_out(later))
+        SETTING_OVERWRITTEN
+            .finding(self.subject(&refusal.key()), message)
+            .help(self.way_out(version, later))
     }
 
     fn first_taking(

@@ -174,7 +174,7 @@ impl Planner<'_> {
         self.hop(version, earlier).or_else(|| self.lack_schema(version))
     }
 
-    fn skips(&self, from: &AddonVersion, to: &AddonVersion) -> bool {
+    pub(super) fn skips(&self, from: &AddonVersion, to: &AddonVersion) -> bool {
         Stock::of(self.name).is_some_and(|stock| stock.one_minor_at_a_time)
             && from.minors_from(to) > 1
     }
@@ -200,6 +200,13 @@ impl Planner<'_> {
             self.findings.push(MINORS_SKIPPED.finding(name, message).help(help));
         }
         let first = &first.version;
+        if let Some((container, version)) =
+            self.comparison.as_ref().and_then(|it| it.objects.straggler())
+        {
+            let message =
+                format!("its image is at {version}, and EKS sets it to {first} with the rest");
+            self.findings.push(VERSION_DIFFERS.finding(self.subject(container), message));
+        }
         let (message, is_minor_matter) = if self.target.version.is_some()
             && last.version.numbers() < running.numbers()
         {

@@ -243,9 +243,14 @@ impl Planner<'_> {
             }
             Fate::Unsure | Fate::Carried => false,
         });
-        let shown = edits.iter().map(|edit| format!("{} is {}", edit.setting, edit.summary()));
+        let shown = edits.iter().map(|edit| match edit.fate {
+            Fate::Changed => {
+                format!("{} is {} and not {}", edit.setting, edit.summary(), edit.after_text())
+            }
+            _ => format!("{} is {}", edit.setting, edit.summary()),
+        });
         if !edits.is_empty() {
-            let message = format!("its values do not say that {}", text::list(shown));
+            let message = format!("its objects differ from its values: {}", text::list(shown));
             let help = format!(
                 "put `{}: {{}}` under addons in the target file to declare what they can hold",
                 self.name

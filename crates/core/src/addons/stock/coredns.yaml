@@ -126,6 +126,9 @@ also:
         loadbalance
       }
 
+also_until:
+  tolerations: v1.11.0
+
 carriers:
   - {setting: coredns.data.Corefile, value: corefile}
   - {setting: replicas, value: replicaCount}

@@ -35,6 +35,8 @@ pub struct Stock {
     pub workload: ObjectName,
     /// The first is the one whose tag is the version.
     pub(super) containers: Vec<String>,
+    /// A container whose tag is the version too.
+    pub(super) released_together: Option<String>,
     service_account: String,
     #[serde(default)]
     pub one_minor_at_a_time: bool,
@@ -54,6 +56,9 @@ pub struct Stock {
     usually: Settings,
     /// Other values that builds have had.
     also: BTreeMap<String, Vec<Value>>,
+    /// The version from which those other values count as edits, since people add them by hand.
+    #[serde(default)]
+    pub(super) also_until: BTreeMap<String, AddonVersion>,
     /// What takes the default's place on an IPv6 cluster.
     #[serde(default)]
     ipv6: Settings,
@@ -150,6 +155,9 @@ impl Stock {
 struct Other {
     workloads: Vec<String>,
     service_account: Option<String>,
+    /// The default lists, by their keys in the values.
+    #[serde(default)]
+    lists: Settings,
 }
 
 /// `NAMESPACE:NAME` of the service account that takes an add-on's role, if that is known.
@@ -158,6 +166,11 @@ pub fn service_account(addon: &str) -> Option<String> {
         Some(stock) => Some(format!("{NAMESPACE}:{}", stock.service_account)),
         None => OTHERS.get(addon)?.service_account.clone(),
     }
+}
+
+/// A default list of an add-on other than the core three.
+pub(super) fn other_list(addon: &str, key: &str) -> Option<&'static Value> {
+    OTHERS.get(addon)?.lists.get(key)
 }
 
 /// Whether a Deployment or DaemonSet, in any namespace, looks like an install of `addon`.

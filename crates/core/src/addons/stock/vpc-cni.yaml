@@ -3,6 +3,7 @@
 name: vpc-cni
 workload: {kind: DaemonSet, name: aws-node}
 containers: [aws-node, aws-vpc-cni-init, aws-eks-nodeagent]
+released_together: aws-vpc-cni-init
 service_account: aws-node
 one_minor_at_a_time: true
 companions:

@@ -62,6 +62,13 @@ fn edits_that_the_schema_can_hold_are_carried() {
 }
 
 #[test]
+fn a_toleration_that_only_old_builds_ship_is_an_edit_on_a_new_one() {
+    let master = "{key: node-role.kubernetes.io/master, effect: NoSchedule}";
+    let planned = Case::new().edit("coredns", "replace", "~/tolerations/2", master).plan();
+    assert_eq!(planned.addon_values("coredns")["tolerations"][2], yaml(master));
+}
+
+#[test]
 fn an_edited_affinity_is_sent_whole() {
     let path =
         "~/affinity/podAntiAffinity/preferredDuringSchedulingIgnoredDuringExecution/0/weight";
