@@ -29,7 +29,9 @@ pub(super) async fn release(job: &Job<'_>, name: &str) -> Result<()> {
             _ => Ok(None),
         },
     };
-    job.poll(&format!("EKS to let go of {name}"), look).await
+    // A short timeout is meant for the step, and must not cut off the way back.
+    let patience = job.timing.patience.max(LAST_CHANCE);
+    job.console.poll(&format!("EKS to let go of {name}"), patience, look).await
 }
 
 /// Updates the add-on back. EKS takes no update while one is stuck, and then the only way to the

@@ -3,7 +3,7 @@ use super::*;
 const TO_21: &str = "{vpc-cni: {version: v1.21.1-eksbuild.8}}";
 
 fn running(tag: &str) -> Case {
-    Case::new().replace("amazon-k8s-cni:v1.18.6-eksbuild.1", &format!("amazon-k8s-cni:{tag}"))
+    Case::new().replace(":v1.18.6-eksbuild.1", &format!(":{tag}"))
 }
 
 impl Case {
@@ -37,6 +37,12 @@ fn the_nearest_version_is_taken_and_named() {
         assert_eq!(planned.addon_versions("vpc-cni"), "v1.18.6-1");
         assert_eq!(planned.finding("addon-version-differs").severity, severity);
     }
+}
+
+#[test]
+fn an_init_container_at_another_release_is_pointed_out() {
+    let planned = Case::new().replace("cni-init:v1.18.6", "cni-init:v1.12.0").plan();
+    assert_eq!(planned.finding("addon-version-differs").subject, "vpc-cni/aws-vpc-cni-init");
 }
 
 #[test]
