@@ -1,0 +1,100 @@
+//! `--cluster` and `snapshot`.
+
+use ekshift_sandbox::{Faults, Sandbox};
+use serde_json::{Value, json};
+
+use crate::support::{Ekshift, ONLY_ACCESS, role};
+
+fn snapshot(ekshift: &Ekshift, args: &[&str]) -> Value {
+    let ran = ekshift.run(&[&["snapshot", "--cluster", "shop", "--out", "-"], args].concat());
+    serde_json::from_str(&ran.succeeds().stdout).unwrap()
+}
+
+#[test]
+#[ignore = "needs the sandbox's tools: run `cargo xtask e2e`"]
+fn a_snapshot_plans_as_the_cluster_does_and_holds_no_secret() {
+    let sandbox = Sandbox::builder().mode("API_AND_CONFIG_MAP").start().unwrap();
+    let secret = "https://127.0.0.1:9/hunter2";
+    let webhook = json!({
+        "apiVersion": "admissionregistration.k8s.io/v1",
+        "kind": "ValidatingWebhookConfiguration",
+        "metadata": {"name": "gate", "annotations": {"kubectl.kubernetes.io/last-applied-configuration": secret}},
+        "webhooks": [{"name": "gate.example.com", "clientConfig": {"url": secret}, "sideEffects": "None", "admissionReviewVersions": ["v1"]}],
+    });
+    sandbox.kube_apply(&webhook).unwrap();
+    let ekshift = Ekshift::new(&sandbox);
+    let live = ekshift.plan(&[]).json;
+
+    sandbox.set_faults(Faults {
+        page_size: Some(1),
+        throttle: 0.2,
+        server_errors: 0.05,
+        ..Faults::default()
+    });
+    let saved = snapshot(&ekshift, &[]);
+    assert_eq!(saved["not_collected"], json!({}));
+    let text = saved.to_string();
+    assert!(text.contains("\"gate\"") && !text.contains("hunter2") && !text.contains("k8s-aws-v1"));
+
+    let file = ekshift.file("shop.json", &text);
+    let planned: Value =
+        serde_json::from_str(&ekshift.run(&["plan", "--from", &file, "--format", "json"]).stdout)
+            .unwrap();
+    for key in ["verdict", "steps", "held_back", "result", "not_evaluated", "access_changes"] {
+        assert_eq!(planned[key], live[key], "{key}");
+    }
+    assert_eq!(
+        planned["findings"].as_array().unwrap().len(),
+        live["findings"].as_array().unwrap().len()
+    );
+    assert!(sandbox.calls().iter().all(|call| !call.write));
+}
+
+#[test]
+#[ignore = "needs the sandbox's tools: run `cargo xtask e2e`"]
+fn a_denied_read_names_the_permission() {
+    let sandbox = Sandbox::builder().start().unwrap();
+    let ekshift = Ekshift::new(&sandbox);
+    let whole = ekshift.plan(ONLY_ACCESS).json;
+
+    // Asking about each principal by name gives the same steps.
+    sandbox.deny("iam:List*");
+    assert_eq!(ekshift.plan(ONLY_ACCESS).json["steps"], whole["steps"]);
+
+    sandbox.deny("iam:Get*");
+    sandbox.deny("ec2:*");
+    sandbox.deny("eks:DescribeNodegroup");
+    let gaps = &snapshot(&ekshift, &[])["not_collected"];
+    assert_eq!(gaps["iam-roles"], "iam:ListRoles was denied");
+    assert_eq!(gaps["instances"], "ec2:DescribeInstances was denied");
+    assert_eq!(gaps["node-groups"], "eks:DescribeNodegroup was denied");
+    assert_eq!(ekshift.plan(ONLY_ACCESS).json["applicable"], false);
+}
+
+#[test]
+#[ignore = "needs the sandbox's tools: run `cargo xtask e2e`"]
+fn kubernetes_can_be_read_as_another_role_or_not_at_all() {
+    let sandbox = Sandbox::builder().start().unwrap();
+    let stranger = Ekshift::as_principal(&sandbox, &role("teams/trainee"));
+    let reason =
+        |saved: &Value| saved["not_collected"]["rbac"].as_str().unwrap_or_default().to_owned();
+    assert!(reason(&snapshot(&stranger, &[])).contains("does not accept the token"));
+
+    let viewer = snapshot(&stranger, &["--kube-role-arn", &role("developer")]);
+    assert!(reason(&viewer).starts_with("the Kubernetes right to list"), "{}", reason(&viewer));
+
+    let tunnel = sandbox.kube_endpoint().replace("127.0.0.1", "localhost");
+    let args = ["--kube-role-arn", &role("security/BreakGlass"), "--kube-server", &tunnel];
+    let admin = snapshot(&stranger, &args);
+    assert_eq!(
+        (&admin["not_collected"], &admin["caller"]),
+        (&json!({}), &json!(role("BreakGlass")))
+    );
+
+    let closed = snapshot(&stranger, &["--kube-server", "https://127.0.0.1:9"]);
+    assert!(reason(&closed).starts_with("no answer from Kubernetes"));
+    stranger
+        .run(&["plan", "--cluster", "shoe"])
+        .exits(2)
+        .says("there is no cluster shoe in us-east-1");
+}
