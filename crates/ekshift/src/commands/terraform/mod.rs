@@ -1,0 +1,145 @@
+//! `ekshift terraform`.
+
+mod page;
+mod save;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use ekshift_core::plan::Request;
+use ekshift_core::text::shell_word;
+use ekshift_terraform::rewrite::{self, Change, Options, Progress, Root, Stage, State};
+use serde::Serialize;
+
+use crate::output::{self, TextOrJson};
+use crate::source::SourceArgs;
+use crate::{Status, files};
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// The folder of the root module
+    #[arg(value_name = "DIR")]
+    folder: PathBuf,
+
+    /// A state file or the output of `terraform show -json`; - is standard input [default: the local state]
+    #[arg(long, value_name = "FILE")]
+    state: Option<PathBuf>,
+
+    /// What the cluster should become
+    #[arg(long, value_name = "FILE")]
+    target: Option<PathBuf>,
+
+    /// The .tfvars file of this cluster, where the root serves many
+    #[arg(long, value_name = "FILE")]
+    var_file: Option<PathBuf>,
+
+    /// Change the files, instead of only printing the diff
+    #[arg(long)]
+    write: bool,
+
+    /// The source of the new major version, for a forked or vendored module
+    #[arg(long, value_name = "SOURCE")]
+    module_source: Option<String>,
+
+    /// Do not import this principal's entry or this add-on: another root manages it
+    #[arg(long, value_name = "ARN|ADDON")]
+    leave: Vec<String>,
+
+    /// No other cluster of this root is still to be migrated, so the scaffolding can go
+    #[arg(long)]
+    last_cluster: bool,
+
+    #[arg(long, value_enum, default_value_t)]
+    format: TextOrJson,
+
+    #[command(flatten)]
+    source: SourceArgs,
+}
+
+#[derive(Serialize)]
+struct Report<'a> {
+    format_version: u32,
+    #[serde(flatten)]
+    stage: &'a Stage,
+    diff: String,
+    written: bool,
+    /// To be run in the root's folder.
+    commands: Vec<String>,
+}
+
+pub fn run(args: Args) -> Result<Status> {
+    let root = Root::read(&args.folder, args.var_file.as_deref())?;
+    let state = args.read_state()?;
+    let target = files::read_target(args.target.as_deref())?;
+    let inventory = args.source.read(&target)?;
+    let request = Request { target, creator: inventory.creator.clone(), ..Request::default() };
+    let options = Options {
+        module_source: args.module_source.clone(),
+        leave: args.leave.clone(),
+        is_last_cluster: args.last_cluster,
+    };
+    let stage = rewrite::next_stage(&root, &state, &inventory, &request, &options)?;
+
+    let written = args.write && stage.progress != Progress::Blocked && !stage.changes.is_empty();
+    if written {
+        save::all_or_none(&stage.changes)?;
+    }
+    let commands = args.commands(&stage, &root, inventory.cluster_name());
+    let diff = stage.changes.iter().map(diff).collect();
+    let report = Report { format_version: 1, stage: &stage, diff, written, commands };
+    match args.format {
+        TextOrJson::Text => output::page(&page::page(&report, &args.folder))?,
+        TextOrJson::Json => output::json(&report)?,
+    }
+    let has_blocker = stage.findings.iter().any(|finding| finding.is_blocker());
+    Ok(if has_blocker { Status::Blocked } else { Status::Done })
+}
+
+impl Args {
+    fn read_state(&self) -> Result<State> {
+        let path = self.state.clone().unwrap_or_else(|| local_state(&self.folder));
+        ensure!(
+            self.state.is_some() || path.metadata().is_ok_and(|file| file.len() > 0),
+            "there is no state in {}; pass it in: terraform state pull | ekshift terraform DIR --state - ...",
+            path.display()
+        );
+        Ok(State::read(&files::name(&path), &files::read(&path)?)?)
+    }
+
+    fn commands(&self, stage: &Stage, root: &Root, cluster: &str) -> Vec<String> {
+        if stage.progress != Progress::Stage {
+            return Vec::new();
+        }
+        let (program, values) = (stage.program, root.var_file_argument());
+        let target = self.target.as_ref().and_then(|path| std::path::absolute(path).ok());
+        let target = target.map(|path| ("--target", path.to_string_lossy().into_owned()));
+        let creator = self.source.creator.as_ref().map(|arn| ("--creator", arn.to_string()));
+        let flags = [("--cluster", cluster.to_owned())].into_iter().chain(creator).chain(target);
+        let flags: String =
+            flags.map(|(flag, value)| format!(" {flag} {}", shell_word(&value))).collect();
+        let apply = [
+            format!("{program} plan{values} -out=stage.tfplan"),
+            format!("{program} show -json stage.tfplan | ekshift check -{flags}"),
+            format!("{program} apply stage.tfplan"),
+        ];
+        [&[format!("{program} init")][..], &stage.before_plan, &apply, &stage.after_apply].concat()
+    }
+}
+
+/// Where the local backend keeps the state of the selected workspace.
+fn local_state(folder: &Path) -> PathBuf {
+    let selected = || std::fs::read_to_string(folder.join(".terraform/environment")).ok();
+    match std::env::var("TF_WORKSPACE").ok().or_else(selected).as_deref().map(str::trim) {
+        None | Some("" | "default") => folder.join("terraform.tfstate"),
+        Some(name) => folder.join("terraform.tfstate.d").join(name).join("terraform.tfstate"),
+    }
+}
+
+fn diff(change: &Change) -> String {
+    let path = change.path.to_string_lossy();
+    let [(before, from), (after, to)] = [&change.before, &change.after].map(|text| match text {
+        Some(text) => (text.as_str(), &*path),
+        None => ("", "/dev/null"),
+    });
+    similar::TextDiff::from_lines(before, after).unified_diff().header(from, to).to_string()
+}

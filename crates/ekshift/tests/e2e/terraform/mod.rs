@@ -1,0 +1,98 @@
+//! `ekshift terraform` with real Terraform, OpenTofu and the AWS provider.
+
+mod project;
+
+use std::fs;
+
+use anyhow::Result;
+use ekshift_sandbox::Sandbox;
+use serde_json::Value;
+
+use self::project::{Project, changes, printed};
+
+const PLAIN: &str = include_str!("roots/plain.tf");
+
+fn ask_for_a_key(sandbox: &Sandbox, project: &mut Project) -> Result<String> {
+    let key = sandbox.create_key()?;
+    fs::write(project.path("target.yaml"), format!("encryption: {{key_arn: '{key}'}}\n"))?;
+    project.has_target = true;
+    Ok(key)
+}
+
+fn assert_managed_and_encrypted(sandbox: &Sandbox, project: &Project, key: &str) -> Result<()> {
+    let cluster = sandbox.eks("GET", "/clusters/shop", Value::Null)?;
+    assert_eq!(cluster["cluster"]["encryptionConfig"][0]["provider"]["keyArn"], key);
+    let listed = printed(&project.run(&["state", "list"])?);
+    for resource in
+        ["addon.vpc_cni", "addon.coredns", "addon.kube_proxy", "access_entry.cluster_bootstrap"]
+    {
+        assert!(listed.contains(resource), "{resource} is not in:\n{listed}");
+    }
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs the sandbox's tools: run `cargo xtask e2e`"]
+fn terraform_migrates_a_plain_root_by_stages_alone() -> Result<()> {
+    let sandbox = Sandbox::builder().without_cluster().start()?;
+    let mut project = Project::new(&sandbox, sandbox.tools().terraform(), PLAIN)?;
+    project.create()?;
+    let key = ask_for_a_key(&sandbox, &mut project)?;
+
+    let plans = project.migrate()?;
+
+    assert_eq!(plans.len(), 6);
+    assert_managed_and_encrypted(&sandbox, &project, &key)?;
+    assert!(project.code()?.contains("= data.aws_iam_role.deploy.arn"));
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs the sandbox's tools: run `cargo xtask e2e`"]
+fn opentofu_imports_in_one_stage_what_apply_made() -> Result<()> {
+    let sandbox = Sandbox::builder().without_cluster().start()?;
+    let mut project = Project::new(&sandbox, sandbox.tools().tofu(), PLAIN)?;
+    project.create()?;
+    let key = ask_for_a_key(&sandbox, &mut project)?;
+    project.apply_with_ekshift()?;
+
+    let (unedited, check) = project.plan_and_check()?;
+    assert!(changes(&unedited, "delete").any(|change| change["type"] == "aws_eks_cluster"));
+    assert_eq!(check.status.code(), Some(1), "{}", printed(&check));
+
+    let plans = project.migrate()?;
+
+    let [imports] = plans.as_slice() else { panic!("{} stages", plans.len()) };
+    assert_eq!(changes(imports, "create").count(), 0);
+    assert_managed_and_encrypted(&sandbox, &project, &key)
+}
+
+#[test]
+#[ignore = "needs the sandbox's tools: run `cargo xtask e2e`"]
+fn the_other_workspace_of_a_shared_root_gains_nothing() -> Result<()> {
+    let sandbox = Sandbox::builder().without_cluster().start()?;
+    let code = PLAIN.replace("\"shop\"", "var.name") + "\nvariable \"name\" {}\n";
+    let mut project = Project::new(&sandbox, sandbox.tools().terraform(), &code)?;
+    for name in ["shop", "other"] {
+        fs::write(project.path(&format!("{name}.tfvars")), format!("name = \"{name}\"\n"))?;
+    }
+    project.var_file = Some("shop.tfvars");
+    project.run(&["workspace", "new", "shop"])?;
+    project.create()?;
+    ask_for_a_key(&sandbox, &mut project)?;
+
+    project.migrate()?;
+
+    let added = project.code()?.replace(&code, "").replace("role/shop-cluster", "");
+    assert!(!added.contains("arn:aws:"), "{added}");
+    project.var_file = Some("other.tfvars");
+    project.run(&["workspace", "new", "other"])?;
+    project.run(&["plan", "-out=other.tfplan"])?;
+    let plan: Value =
+        serde_json::from_slice(&project.run(&["show", "-json", "other.tfplan"])?.stdout)?;
+    let created: Vec<&Value> = changes(&plan, "create").collect();
+    let [cluster] = created.as_slice() else { panic!("{created:#?}") };
+    assert_eq!(cluster["address"], "aws_eks_cluster.this");
+    assert_eq!(cluster["change"]["after"]["encryption_config"], serde_json::json!([]));
+    Ok(())
+}

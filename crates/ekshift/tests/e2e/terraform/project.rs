@@ -1,0 +1,242 @@
+//! A root module in a folder of its own, driven as `ekshift terraform` tells its user to.
+
+use std::cell::RefCell;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+
+use anyhow::{Context, Result, bail, ensure};
+use ekshift_sandbox::{Grid, Question, Sandbox};
+use serde_json::Value;
+use tempfile::TempDir;
+
+const MOST_STAGES: usize = 12;
+
+pub struct Project<'a> {
+    sandbox: &'a Sandbox,
+    program: PathBuf,
+    folder: TempDir,
+    /// For `ekshift terraform`, and for Terraform's plans.
+    pub var_file: Option<&'static str>,
+    pub has_target: bool,
+    /// Takes the place of the sandbox's configuration for Terraform.
+    pub cli_config: Option<PathBuf>,
+    /// The providers and modules that the code named at the last `init`.
+    installed: RefCell<Vec<String>>,
+}
+
+fn succeed(command: &mut Command) -> Result<Output> {
+    let output = command.output()?;
+    ensure!(output.status.success(), "{:?} failed:\n{}", command.get_args(), printed(&output));
+    Ok(output)
+}
+
+pub fn printed(output: &Output) -> String {
+    String::from_utf8_lossy(&[&output.stdout[..], &output.stderr].concat()).into_owned()
+}
+
+impl<'a> Project<'a> {
+    pub fn new(sandbox: &'a Sandbox, program: PathBuf, code: &str) -> Result<Self> {
+        let folder = tempfile::tempdir()?;
+        fs::write(folder.path().join("main.tf"), code)?;
+        Ok(Self {
+            sandbox,
+            program,
+            folder,
+            var_file: None,
+            has_target: false,
+            cli_config: None,
+            installed: RefCell::default(),
+        })
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    pub fn terraform(&self, arguments: &[&str]) -> Command {
+        let mut command = self.sandbox.command(&self.program);
+        command
+            .current_dir(&self.folder)
+            .args(arguments)
+            .env("TF_CLI_ARGS", "-no-color")
+            .env("TF_INPUT", "0");
+        command.envs(self.cli_config.iter().map(|file| ("TF_CLI_CONFIG_FILE", file)));
+        if matches!(arguments, ["plan", ..] | ["apply", "-auto-approve"]) {
+            command.args(self.var_file.map(|file| format!("-var-file={file}")));
+        }
+        command
+    }
+
+    pub fn run(&self, arguments: &[&str]) -> Result<Output> {
+        succeed(&mut self.terraform(arguments))
+    }
+
+    /// With this project's cluster and target.
+    pub fn ekshift(&self, arguments: &[&str]) -> Command {
+        let mut command = self.sandbox.command(env!("CARGO_BIN_EXE_ekshift"));
+        command.current_dir(&self.folder).args(arguments);
+        if arguments.first() != Some(&"apply") {
+            command.args([
+                "--cluster",
+                &self.sandbox.cluster_name(),
+                "--creator",
+                &self.sandbox.creator(),
+            ]);
+            command.args(self.has_target.then_some("--target=target.yaml"));
+        }
+        command
+    }
+
+    pub fn apply_with_ekshift(&self) -> Result<()> {
+        succeed(&mut self.ekshift(&["plan", "--out", "plan.json"]))?;
+        let flags = ["--yes", "--allow-one-way", "--soak", "0s", "--journal", "journal"];
+        succeed(self.ekshift(&["apply", "plan.json"]).args(flags)).map(drop)
+    }
+
+    /// Every .tf file, in order.
+    pub fn code(&self) -> Result<String> {
+        let mut paths: Vec<PathBuf> =
+            self.folder.path().read_dir()?.map(|entry| Ok(entry?.path())).collect::<Result<_>>()?;
+        paths.retain(|path| path.extension().is_some_and(|ending| ending == "tf"));
+        paths.sort();
+        paths.iter().map(|path| Ok(fs::read_to_string(path)?)).collect()
+    }
+
+    /// Only if the code names something new. The lock loses its hashes, since checking the AWS
+    /// provider against them would take most of each later command's time.
+    pub fn init(&self) -> Result<()> {
+        let code = self.code()?;
+        let lines = code
+            .lines()
+            .map(str::trim)
+            .filter(|line| line.starts_with("version") || line.starts_with("provider \""));
+        let named: Vec<String> = lines.map(|line| line.split_whitespace().collect()).collect();
+        if named.iter().all(|name| self.installed.borrow().contains(name)) {
+            return Ok(());
+        }
+        self.run(&["init"])?;
+        self.installed.replace(named);
+        let lock = fs::read_to_string(self.path(".terraform.lock.hcl"))?;
+        let kept: Vec<&str> = lock.lines().filter(|line| !line.contains("\"h1:") && !line.contains(['[', ']'])).collect();
+        Ok(fs::write(self.path(".terraform.lock.hcl"), kept.join("\n") + "\n")?)
+    }
+
+    pub fn create(&self) -> Result<()> {
+        self.init()?;
+        self.run(&["apply", "-auto-approve"]).map(drop)
+    }
+
+    /// Saves a plan as stage.tfplan, and returns its JSON with what `ekshift check` says to it.
+    pub fn plan_and_check(&self) -> Result<(Value, Output)> {
+        self.run(&["plan", "-out=stage.tfplan"])?;
+        let shown = self.run(&["show", "-json", "stage.tfplan"])?.stdout;
+        fs::write(self.path("stage.json"), &shown)?;
+        Ok((serde_json::from_slice(&shown)?, self.ekshift(&["check", "stage.json"]).output()?))
+    }
+
+    pub fn write_stage(&self, flags: &[&str]) -> Result<Value> {
+        let mut command = self.ekshift(&["terraform", ".", "--write", "--format", "json"]);
+        let output = succeed(
+            command.args(flags).args(self.var_file.map(|file| format!("--var-file={file}"))),
+        )?;
+        Ok(serde_json::from_slice(&output.stdout)?)
+    }
+
+    /// Writes and applies stages until there are none, and returns the plan of each.
+    pub fn migrate(&self) -> Result<Vec<Value>> {
+        let (access, mut plans) = (self.access()?, Vec::new());
+        for _ in 0..MOST_STAGES {
+            let stage = self.write_stage(&[])?;
+            eprintln!("{}", stage["diff"].as_str().unwrap_or_default());
+            self.run(&["fmt", "-check", "-diff"])?;
+            match stage["progress"].as_str() {
+                Some("done") => return self.ensure_settled().map(|()| plans),
+                Some("clean-up") => continue,
+                _ => ensure!(self.write_stage(&[])?["diff"] == "", "a second run changed the code"),
+            }
+            plans.push(
+                self.apply_stage(&stage).with_context(|| format!("stage {}", plans.len() + 1))?,
+            );
+            let differences = access.differences(&self.access()?);
+            ensure!(
+                differences.is_empty(),
+                "stage {} changed access: {differences:#?}",
+                plans.len()
+            );
+        }
+        bail!("not done after {MOST_STAGES} stages")
+    }
+
+    fn apply_stage(&self, stage: &Value) -> Result<Value> {
+        self.init()?;
+        self.run_kubectl(&stage["before_plan"])?;
+        let (plan, check) = self.plan_and_check()?;
+        ensure!(
+            check.status.success() || printed(&check).contains("not built yet"),
+            "`ekshift check` stops this stage:\n{}",
+            printed(&check)
+        );
+        // Both modules use these two only to wait.
+        let is_real =
+            |change: &&Value| change["type"] != "time_sleep" && change["type"] != "null_resource";
+        let destroyed =
+            changes(&plan, "delete").filter(is_real).map(|change| change["address"].to_string());
+        let destroyed: Vec<String> =
+            destroyed.filter(|address| !address.contains("bridge")).collect();
+        ensure!(destroyed.is_empty(), "destroyed or replaced: {destroyed:?}");
+        self.run(&["apply", "stage.tfplan"])?;
+        self.run_kubectl(&stage["after_apply"])?;
+        self.sandbox.settle()?;
+        Ok(plan)
+    }
+
+    /// The sandbox's kubeconfig has one context, under another name than the printed one.
+    fn run_kubectl(&self, commands: &Value) -> Result<()> {
+        for line in commands.as_array().into_iter().flatten().filter_map(Value::as_str) {
+            let words: Vec<&str> = line.split(' ').collect();
+            let ["kubectl", "--context", _, arguments @ ..] = words.as_slice() else {
+                bail!("unexpected: {line}")
+            };
+            succeed(
+                self.sandbox
+                    .command(self.sandbox.tools().kubectl())
+                    .current_dir(&self.folder)
+                    .args(arguments),
+            )?;
+        }
+        Ok(())
+    }
+
+    fn ensure_settled(&self) -> Result<()> {
+        ensure!(self.sandbox.mode() == "API");
+        ensure!(self.sandbox.node_history().is_empty(), "the nodes were disturbed");
+        ensure!(self.var_file.is_some() || !Path::exists(&self.path("ekshift-scaffolding.tf")));
+        self.run(&["plan", "-detailed-exitcode"]).map(drop)
+    }
+
+    fn access(&self) -> Result<Grid> {
+        let principals = self.sandbox.principals();
+        let questions = [
+            Question::new("delete", "namespaces"),
+            Question::new("get", "secrets").namespace("shop"),
+            Question::new("list", "pods").namespace("shop"),
+            Question::new("update", "deployments.apps").namespace("shop"),
+            Question::new("get", "/metrics"),
+        ];
+        self.sandbox.grid(&principals.iter().map(String::as_str).collect::<Vec<_>>(), &questions)
+    }
+}
+
+/// The resource changes that include `action`.
+pub fn changes<'a>(plan: &'a Value, action: &'a str) -> impl Iterator<Item = &'a Value> {
+    let has_it = move |change: &&Value| {
+        change["change"]["actions"].as_array().is_some_and(|all| all.contains(&action.into()))
+    };
+    plan["resource_changes"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter(|change| change["mode"] == "managed")
+        .filter(has_it)
+}

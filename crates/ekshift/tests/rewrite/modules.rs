@@ -1,0 +1,199 @@
+//! Roots that call one of the two public modules, or wrap it.
+
+use insta::assert_snapshot;
+use serde_json::json;
+
+use crate::world::{World, role, shown};
+
+pub const CLOUD_POSSE: &str = r#"resource "aws_iam_role" "ops" {
+  name = "ops"
+  path = "/team/"
+}
+
+locals {
+  builders = ["ci", "retired"]
+  rows     = [for name in local.builders : { rolearn = "arn:aws:iam::111122223333:role/${name}", username = "pipeline", groups = ["builders"] }]
+}
+
+module "cluster" {
+  source  = "cloudposse/eks-cluster/aws"
+  version = "2.9.0"
+
+  name   = "mill"
+  vpc_id = "vpc-1"
+
+  # Who may connect.
+  workers_security_group_ids = ["sg-workers"]
+  allowed_security_groups    = ["sg-vpn"] # the VPN
+  allowed_cidr_blocks        = ["10.9.0.0/16", "10.1.0.0/16"]
+
+  addons = [
+    {
+      addon_name        = "coredns"
+      resolve_conflicts = "PRESERVE"
+    },
+  ]
+
+  workers_role_arns        = ["arn:aws:iam::111122223333:role/workers"]
+  map_additional_iam_roles = concat(local.rows, [{ rolearn = "arn:aws:iam::111122223333:role/ops", username = "ops", groups = ["system:masters"] }])
+}
+"#;
+
+const COMMUNITY: &str = r#"module "eks" {
+  source = "git::https://github.com/terraform-aws-modules/terraform-aws-eks.git?ref=v19.21.0&depth=1"
+
+  cluster_name   = "mill"
+  cluster_addons = { coredns = { resolve_conflicts = "PRESERVE" } }
+
+  manage_aws_auth_configmap = true
+  aws_auth_roles = [
+    { rolearn = "arn:aws:iam::111122223333:role/ci", username = "pipeline", groups = ["testers"] },
+  ]
+}
+"#;
+
+pub fn cloud_posse(code: &str) -> World {
+    let mut world = World::new(code, "module.cluster.aws_eks_cluster.default[0]");
+    world.lock("registry.terraform.io", "5.100.0");
+    world.hold("aws_iam_role.ops", json!({"arn": role("team/ops")}));
+    world.hold_aws_auth("module.cluster.kubernetes_config_map.aws_auth_ignore_changes[0]");
+    let rule = |key: &str, source| json!({"security_group_id": "sg-cluster", "protocol": "-1", key: source});
+    let rules = "module.cluster.aws_security_group_rule.managed_ingress";
+    world.hold(
+        &format!("{rules}_security_groups[0]"),
+        rule("source_security_group_id", json!("sg-vpn")),
+    );
+    world.hold(
+        &format!("{rules}_security_groups[1]"),
+        rule("source_security_group_id", json!("sg-workers")),
+    );
+    world.hold(
+        &format!("{rules}_cidr_blocks[0]"),
+        rule("cidr_blocks", json!(["10.9.0.0/16", "10.1.0.0/16"])),
+    );
+    let live = |id, key: &str, source| json!({"SecurityGroupRuleId": id, "GroupId": "sg-cluster", "IsEgress": false, "IpProtocol": "-1", key: source});
+    world.documents.push(json!({"SecurityGroupRules": [
+        live("sgr-one", "CidrIpv4", json!("10.1.0.0/16")),
+        live("sgr-nine", "CidrIpv4", json!("10.9.0.0/16")),
+        live("sgr-workers", "ReferencedGroupInfo", json!({"GroupId": "sg-workers"})),
+        live("sgr-vpn", "ReferencedGroupInfo", json!({"GroupId": "sg-vpn"})),
+    ]}));
+    world
+}
+
+fn community(code: &str) -> World {
+    let mut world = World::new(code, "module.eks.aws_eks_cluster.this[0]");
+    world.hold_aws_auth("module.eks.kubernetes_config_map_v1_data.aws_auth[0]");
+    world.hold("module.eks.time_sleep.this[0]", json!({}));
+    world.hold("module.eks.module.kms.aws_kms_key.this[0]", json!({}));
+    world
+}
+
+/// What is said about a stage that must not be written.
+fn refusal(world: &World) -> String {
+    let mut stage = world.stage(&[]);
+    assert_eq!((&stage["progress"], &stage["written"]), (&json!("blocked"), &json!(false)));
+    stage["diff"].take();
+    shown(&stage)
+}
+
+#[test]
+fn cloud_posse_by_stages() {
+    assert_snapshot!(cloud_posse(CLOUD_POSSE).first_stages(&[]));
+}
+
+#[test]
+fn cloud_posse_takes_a_literal_arn_in_its_map_and_imports_it_there() {
+    let mut world = cloud_posse(CLOUD_POSSE).migrated();
+    world.entry("founder", json!({"type": "STANDARD"}), true);
+    let imports = world.stage(&[])["imports"].to_string().replace("\\\"", "'");
+    let founder = role("founder");
+    assert!(
+        imports.contains(&format!("module.cluster.aws_eks_access_entry.map['{founder}']")),
+        "{imports}"
+    );
+    assert!(
+        imports.contains(&format!(
+            "association.map['{founder}-arn:aws:eks::aws:cluster-access-policy/"
+        ))
+    );
+    assert!(
+        imports.contains("aws_eks_access_entry.standard[0]")
+            && imports.contains("aws_eks_access_entry.linux[0]")
+    );
+}
+
+#[test]
+fn the_release_fits_the_provider() {
+    for (provider, release) in
+        [("6.46.0", "4.11.0"), ("6.30.0", "4.10.0"), ("5.80.0", "4.8.0"), ("5.40.0", "4.3.0")]
+    {
+        let world = cloud_posse(CLOUD_POSSE);
+        world.lock("registry.terraform.io", provider);
+        world.stage(&[]);
+        assert!(world.read("main.tf").contains(&format!("version = \"{release}\"")), "{provider}");
+    }
+}
+
+#[test]
+fn cloud_posse_reports_what_the_upgrade_would_break() {
+    let output =
+        "\noutput \"ready\" {\n  value = \"${module.cluster.kubernetes_config_map_id}!\"\n}\n";
+    let mut world = cloud_posse(&format!("{CLOUD_POSSE}{output}"));
+    world.hold("module.cluster.aws_security_group.default[0]", json!({"id": "sg-own"}));
+    world.hold("helm_release.ingress", json!({}));
+    world.documents.pop();
+    assert_snapshot!(refusal(&world));
+}
+
+#[test]
+fn a_copy_is_known_by_its_resources_and_its_new_source_is_never_guessed() {
+    let code = CLOUD_POSSE
+        .replace("cloudposse/eks-cluster/aws\"\n  version = \"2.9.0", "./vendor/cluster")
+        .replace("source  =", "source =");
+    let world = cloud_posse(&code);
+    assert!(refusal(&world).contains("pass --module-source"));
+    assert_eq!(world.stage(&["--module-source", "./vendor/four"])["progress"], "stage");
+    assert!(world.read("main.tf").contains("source = \"./vendor/four\""));
+}
+
+#[test]
+fn terraform_aws_modules_by_stages() {
+    assert_snapshot!(community(COMMUNITY).first_stages(&[]));
+}
+
+#[test]
+fn a_self_managed_group_keeps_its_own_entry() {
+    let mut world = community(COMMUNITY).migrated();
+    let group = "module.eks.module.self_managed_node_group[\"a\"]";
+    world.hold(&format!("{group}.aws_iam_role.this[0]"), json!({"arn": role("workers")}));
+    let stage = world.stage(&[]);
+    assert!(
+        stage["imports"]
+            .as_array()
+            .unwrap()
+            .contains(&json!(format!("{group}.aws_eks_access_entry.this[0]")))
+    );
+    assert!(!world.read("main.tf").contains("role/workers"));
+}
+
+#[test]
+fn another_version_gets_text_to_paste_and_then_a_file_beside_it() {
+    let code = COMMUNITY.replace("v19.21.0", "v18.31.2");
+    let before = refusal(&community(&code));
+    let world = community(&code).migrated();
+    assert_snapshot!(before + &shown(&world.stage(&[])));
+    assert_eq!(world.read("main.tf"), code);
+}
+
+#[test]
+fn wrappers_and_terragrunt_get_the_place_and_the_text() {
+    let code = "\nmodule \"platform\" {\n  source = \"./platform\"\n}\n";
+    let mut wrapper = World::new(code, "module.platform.module.eks.aws_eks_cluster.this[0]");
+    wrapper.hold("module.platform.module.eks.time_sleep.this[0]", json!({}));
+    wrapper.write("platform/eks.tf", &format!("# Every team's cluster.\n\n{COMMUNITY}"));
+    let mut terragrunt = World::new("", "aws_eks_cluster.default[0]");
+    terragrunt.hold_aws_auth("kubernetes_config_map.aws_auth_ignore_changes[0]");
+    terragrunt.write("terragrunt.hcl", "terraform {}\n\ninputs = {\n  name = \"mill\"\n}\n");
+    assert_snapshot!(refusal(&wrapper) + &refusal(&terragrunt));
+}

@@ -1,0 +1,89 @@
+//! Whole upgrades of the two public modules, whose code is not in this repository.
+//! docs/terraform.md says which checkouts `EKSHIFT_MODULES` must hold.
+
+#[allow(dead_code, reason = "the end-to-end tests use the rest")]
+#[path = "../e2e/terraform/project.rs"]
+mod project;
+mod registry;
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use ekshift_sandbox::Sandbox;
+
+use self::project::{Project, changes, printed};
+
+fn created<'a>(sandbox: &'a Sandbox, code: &str) -> Result<Project<'a>> {
+    let checkouts = std::env::var_os("EKSHIFT_MODULES")
+        .context("set EKSHIFT_MODULES to the folder of the checkouts")?;
+    let mut project = Project::new(sandbox, sandbox.tools().terraform(), code)?;
+    let config = fs::read_to_string(sandbox.tools().terraform_config())?;
+    fs::write(
+        project.path("terraformrc"),
+        config + &registry::serve(Path::new(&checkouts).canonicalize()?)?,
+    )?;
+    project.cli_config = Some(project.path("terraformrc"));
+    project.create()?;
+    Ok(project)
+}
+
+fn start() -> Result<Sandbox> {
+    Sandbox::builder().without_cluster().start()
+}
+
+fn cloud_posse(sandbox: &Sandbox, provider: &str) -> String {
+    include_str!("cloud_posse.tf")
+        .replace("KUBE_ENDPOINT", &sandbox.kube_endpoint())
+        .replace("AWS_PROVIDER", provider)
+}
+
+/// Migrates by stages, or by `ekshift apply` and then stages. Returns the number of stages.
+fn migrate(sandbox: &Sandbox, code: &str, applies_first: bool, version: &str) -> Result<usize> {
+    let project = created(sandbox, code)?;
+    if applies_first {
+        project.apply_with_ekshift()?;
+    }
+    let aws_auth = sandbox.aws_auth()?;
+    let plans = project.migrate()?;
+    assert_eq!(sandbox.aws_auth()?, aws_auth);
+    assert!(project.code()?.contains(version));
+    assert!(!printed(&project.run(&["state", "list"])?).contains("kubernetes_"));
+    assert!(
+        plans
+            .iter()
+            .flat_map(|plan| changes(plan, "create"))
+            .all(|change| change["type"] != "aws_vpc_security_group_ingress_rule")
+    );
+    Ok(plans.len())
+}
+
+#[test]
+#[ignore = "needs the modules' checkouts in EKSHIFT_MODULES, and the sandbox's tools"]
+fn cloud_posse_v3_by_stages_alone() -> Result<()> {
+    let sandbox = start()?;
+    assert_eq!(migrate(&sandbox, &cloud_posse(&sandbox, "5.100.0"), false, "\"4.8.0\"")?, 5);
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs the modules' checkouts in EKSHIFT_MODULES, and the sandbox's tools"]
+fn cloud_posse_v3_after_apply() -> Result<()> {
+    let sandbox = start()?;
+    assert_eq!(migrate(&sandbox, &cloud_posse(&sandbox, "6.46.0"), true, "\"4.11.0\"")?, 1);
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs the modules' checkouts in EKSHIFT_MODULES, and the sandbox's tools"]
+fn terraform_aws_modules_v19_by_stages_alone() -> Result<()> {
+    assert_eq!(migrate(&start()?, include_str!("community.tf"), false, "\"20.37.2\"")?, 5);
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs the modules' checkouts in EKSHIFT_MODULES, and the sandbox's tools"]
+fn terraform_aws_modules_v19_after_apply() -> Result<()> {
+    assert_eq!(migrate(&start()?, include_str!("community.tf"), true, "\"20.37.2\"")?, 1);
+    Ok(())
+}

@@ -1,0 +1,108 @@
+//! Paths into blocks, objects and lists.
+
+use std::ops::Range;
+
+use hcl_edit::Span;
+use hcl_edit::expr::{Expression, ObjectKey};
+use hcl_edit::structure::{Block, Body};
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Step {
+    /// The first block of this kind with these labels.
+    Block(String, Vec<String>),
+    /// An attribute, or the item of an object with this literal key.
+    Key(String),
+    /// An item of a list or an object, by position.
+    Nth(usize),
+}
+
+impl Step {
+    pub fn block(kind: &str, labels: &[&str]) -> Self {
+        Self::Block(kind.to_owned(), labels.iter().map(|&label| label.to_owned()).collect())
+    }
+
+    pub fn key(name: &str) -> Self {
+        Self::Key(name.to_owned())
+    }
+}
+
+#[derive(Debug, Clone, Copy)]
+pub enum Node<'a> {
+    File(&'a Body),
+    Block(&'a Block),
+    /// With the offset of its key, if it has one.
+    Value(&'a Expression, Option<usize>),
+}
+
+fn key_name(key: &ObjectKey) -> Option<&str> {
+    match key {
+        ObjectKey::Ident(name) => Some(name.as_str()),
+        ObjectKey::Expression(expression) => expression.as_str(),
+    }
+}
+
+impl<'a> Node<'a> {
+    pub fn body(self) -> Option<&'a Body> {
+        match self {
+            Self::File(body) => Some(body),
+            Self::Block(block) => Some(&block.body),
+            Self::Value(..) => None,
+        }
+    }
+
+    pub fn expression(self) -> Option<&'a Expression> {
+        match self {
+            Self::Value(expression, _) => Some(expression),
+            _ => None,
+        }
+    }
+
+    pub fn child(self, step: &Step) -> Option<Self> {
+        let start = |span: Option<Range<usize>>| span.map(|span| span.start);
+        match (self, step) {
+            (Self::Value(Expression::Array(items), _), Step::Nth(at)) => {
+                Some(Self::Value(items.get(*at)?, None))
+            }
+            (Self::Value(Expression::Object(items), _), _) => {
+                let (key, value) = match step {
+                    Step::Nth(at) => items.iter().nth(*at)?,
+                    Step::Key(name) => items.iter().find(|(key, _)| key_name(key) == Some(name))?,
+                    Step::Block(..) => return None,
+                };
+                Some(Self::Value(value.expr(), start(key.span())))
+            }
+            (_, Step::Key(name)) => {
+                let attribute = self.body()?.get_attribute(name)?;
+                Some(Self::Value(&attribute.value, start(attribute.key.span())))
+            }
+            (_, Step::Block(kind, labels)) => {
+                let is_it = |block: &&Block| {
+                    block.has_ident(kind)
+                        && block.labels.iter().map(|label| label.as_str()).eq(labels)
+                };
+                self.body()?.blocks().find(is_it).map(Self::Block)
+            }
+            (_, Step::Nth(_)) => None,
+        }
+    }
+
+    pub fn at(self, path: &[Step]) -> Option<Self> {
+        path.iter().try_fold(self, Self::child)
+    }
+
+    /// Of the block, or of the value without its key.
+    pub fn span(self) -> Option<Range<usize>> {
+        match self {
+            Self::File(body) => body.span(),
+            Self::Block(block) => block.span(),
+            Self::Value(expression, _) => expression.span(),
+        }
+    }
+
+    pub fn span_with_key(self) -> Option<Range<usize>> {
+        match self {
+            Self::Value(_, Some(key)) => Some(key..self.span()?.end),
+            _ => self.span(),
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! What is said about a stage once its code is written.
+
+use ekshift_core::encryption::KeyAction;
+use ekshift_core::text::shell_word;
+use ekshift_core::{Action, AuthenticationMode, Finding, Severity};
+
+use super::cut::{self, Carrier};
+use super::hcl::{Code, Step};
+use super::writer::Writer;
+use super::{Change, Progress, Root, Stage, rules};
+
+impl Writer<'_> {
+    pub fn report_unused(&mut self, before: &Root) {
+        for name in before.definitions_in_use().difference(&self.root.definitions_in_use()) {
+            let place = match name.split_once('.') {
+                Some(("var", name)) => self.root.place(&[Step::block("variable", &[name])]),
+                Some((_, name)) => self
+                    .root
+                    .local(name)
+                    .and_then(|(file, node)| Some(file.place_of(node.span()?.start))),
+                None => None,
+            };
+            self.findings.push(
+                rules::DEFINITION_UNUSED
+                    .finding(name, "Nothing uses it after this stage.")
+                    .at(place),
+            );
+        }
+    }
+
+    /// What stands between the plan and the stages.
+    pub fn report_on_the_plan(&mut self) {
+        let plan = &self.planned.plan;
+        let refusal = match (plan.applicable, &self.live.run) {
+            (false, _) => Some((
+                "The plan is a preview, made without RBAC or IAM.",
+                "read the live cluster or a snapshot of it",
+            )),
+            (_, Some(_)) => Some((
+                "An `ekshift apply` on this cluster has not finished.",
+                "run it again, or `ekshift rollback`",
+            )),
+            _ => None,
+        };
+        let refusal = refusal
+            .map(|(why, help)| rules::PLAN_NOT_APPLICABLE.finding(self.home.name, why).help(help));
+        self.findings.extend(refusal);
+        let goes_to_api =
+            self.takes(|a| matches!(a, Action::SwitchMode { to: AuthenticationMode::Api, .. }));
+        let is_last = self.steps.is_empty() && self.later.is_empty();
+        for step in &plan.steps {
+            let finding = |message: &str| rules::STEP_OUTSIDE_TERRAFORM.finding(&step.id, message);
+            self.findings.push(match &step.action {
+                Action::RehearseApiMode { .. } if goes_to_api => {
+                    finding("The switch is proven, but Terraform cannot rehearse it with the rows of aws-auth taken out.")
+                        .help("for the rehearsal, make this one switch with `ekshift apply`")
+                        .severity(Severity::Warning)
+                }
+                Action::DeleteAwsAuth if is_last => finding("aws-auth is still there. EKS no longer reads it.")
+                    .help(self.kubectl("-n kube-system delete configmap aws-auth"))
+                    .severity(Severity::Note),
+                action if cut::carrier(step, &plan.steps) == Carrier::OnlyApply => {
+                    finding(&format!("Terraform cannot {}.", action.describe()))
+                        .help("carry out the plan with `ekshift apply`, then run this again")
+                        .severity(if is_last && !self.has_work() { Severity::Blocker } else { Severity::Warning })
+                }
+                _ => continue,
+            });
+        }
+    }
+
+    fn has_work(&self) -> bool {
+        self.needs_apply || !self.steps.is_empty() || self.scaffolding.has_work()
+    }
+
+    pub fn finish(mut self) -> Stage {
+        let edited = self.root.files.iter().chain(&self.root.values).filter_map(|file| {
+            let after = Some(file.changed_text()?);
+            Some(Change { path: file.name.clone().into(), before: file.original.clone(), after })
+        });
+        let changes: Vec<Change> = edited.chain(std::mem::take(&mut self.whole_files)).collect();
+        let plan = &self.planned.plan;
+        let progress = match () {
+            _ if self.findings.iter().any(Finding::is_blocker) => Progress::Blocked,
+            _ if self.has_work() => Progress::Stage,
+            _ if !changes.is_empty() => Progress::CleanUp,
+            _ if plan.has_blockers() => Progress::Blocked,
+            _ => Progress::Done,
+        };
+        let rewrites_secrets = self.steps.iter().filter_map(|step| match &step.action {
+            Action::Key(KeyAction::Associate { key }) => Some(self.kubectl(&format!(
+                "annotate secrets --all --all-namespaces --overwrite ekshift/key={}",
+                shell_word(key.name())
+            ))),
+            _ => None,
+        });
+        let after_apply = rewrites_secrets.collect();
+        let assign = |(name, value): &(String, Code)| format!("{name} = {}\n", value.render(""));
+        let mut findings = [self.findings, plan.findings.clone()].concat();
+        findings.sort_by_key(|finding| finding.severity);
+        Stage {
+            progress,
+            program: self.tool.program(),
+            steps: self.steps.into_iter().cloned().collect(),
+            imports: self.scaffolding.imported(),
+            forgets: self.scaffolding.forgotten(),
+            later: self.later,
+            changes,
+            values: (!self.values.is_empty())
+                .then(|| self.values.iter().map(assign).collect::<Vec<_>>().join("\n")),
+            before_plan: self.before_plan,
+            after_apply,
+            findings,
+            not_evaluated: plan.not_evaluated.clone(),
+        }
+    }
+}

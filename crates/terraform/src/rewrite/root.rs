@@ -1,0 +1,233 @@
+//! The files of a root module.
+
+use std::collections::BTreeSet;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use ekshift_core::Place;
+use ekshift_core::text::shell_word;
+use hcl_edit::structure::Block;
+use serde_json::Value;
+
+use super::Error;
+use super::hcl::{File, Node, Reference, Step, references_in};
+
+/// How the names of scaffolding files end. Those are written whole and never read as code.
+pub(super) const SCAFFOLDING: &str = "-scaffolding.tf";
+
+#[derive(Debug, Clone)]
+pub struct Root {
+    pub(super) folder: PathBuf,
+    pub(super) files: Vec<File>,
+    pub(super) lock: Option<File>,
+    pub(super) terragrunt: Option<File>,
+    /// The files that Terraform loads by itself, then the one that the user named.
+    pub(super) values: Vec<File>,
+    /// Whether the last of `values` is the user's, to be written to.
+    pub(super) has_var_file: bool,
+}
+
+/// `None` if there is no such file.
+pub(super) fn read_text(path: &Path) -> Result<Option<String>, Error> {
+    match std::fs::read_to_string(path) {
+        Ok(text) => Ok(Some(text)),
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        Err(error) => Err(Error::new(&path.to_string_lossy(), format!("cannot read it: {error}"))),
+    }
+}
+
+fn read_file(path: &Path) -> Result<File, Error> {
+    File::parse(&path.display().to_string(), read_text(path)?)
+}
+
+fn names_in(folder: &Path) -> Result<BTreeSet<String>, Error> {
+    let cannot_read =
+        |error| Error::new(&folder.to_string_lossy(), format!("cannot read the folder: {error}"));
+    let mut names = BTreeSet::new();
+    for entry in folder.read_dir().map_err(cannot_read)? {
+        let entry = entry.map_err(cannot_read)?;
+        let name = entry.file_name().to_string_lossy().into_owned();
+        if !name.starts_with(['.', '#']) && entry.path().is_file() {
+            names.insert(name);
+        }
+    }
+    Ok(names)
+}
+
+pub(super) fn is_loaded_by_itself(name: &str) -> bool {
+    Path::new(name).ends_with("terraform.tfvars") || name.ends_with(".auto.tfvars")
+}
+
+impl Root {
+    pub fn read(folder: &Path, var_file: Option<&Path>) -> Result<Self, Error> {
+        let names = names_in(folder)?;
+        let read = |is_wanted: &dyn Fn(&str) -> bool| -> Result<Vec<File>, Error> {
+            names
+                .iter()
+                .filter(|name| is_wanted(name))
+                .map(|name| read_file(&folder.join(name)))
+                .collect()
+        };
+        // OpenTofu ignores NAME.tf where there is a NAME.tofu.
+        let files = read(&|name| match name.strip_suffix(".tf") {
+            Some(stem) => !name.ends_with(SCAFFOLDING) && !names.contains(&format!("{stem}.tofu")),
+            None => name.ends_with(".tofu"),
+        })?;
+        let terragrunt = read(&|name| name == "terragrunt.hcl")?.pop();
+        if files.is_empty()
+            && terragrunt.is_none()
+            && !names.iter().any(|n| n.ends_with(".tf.json"))
+        {
+            return Err(Error::new(
+                &folder.to_string_lossy(),
+                "there is no Terraform code in this folder",
+            ));
+        }
+        let mut values = read(&|name| name == "terraform.tfvars")?;
+        values.extend(read(&|name| name.ends_with(".auto.tfvars"))?);
+        if let Some(path) = var_file {
+            if path
+                .extension()
+                .is_some_and(|ending| ["json", "yaml", "yml"].iter().any(|e| ending == *e))
+            {
+                let cause =
+                    "ekshift edits only .tfvars files; without --var-file it prints the values";
+                return Err(Error::new(&path.to_string_lossy(), cause));
+            }
+            values.push(read_file(path)?);
+        }
+        let lock =
+            Some(read_file(&folder.join(".terraform.lock.hcl"))?).filter(|f| f.original.is_some());
+        Ok(Self {
+            folder: folder.to_owned(),
+            files,
+            lock,
+            terragrunt,
+            values,
+            has_var_file: var_file.is_some(),
+        })
+    }
+
+    /// ` -var-file=FILE` for a command that runs in the root's folder, or nothing.
+    pub fn var_file_argument(&self) -> String {
+        let Some(file) = self.values.last().filter(|_| self.has_var_file) else {
+            return String::new();
+        };
+        let absolute = |path: &Path| std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+        let path = absolute(Path::new(&file.name));
+        let path = path.strip_prefix(absolute(&self.folder)).unwrap_or(&path);
+        format!(" -var-file={}", shell_word(&path.to_string_lossy()))
+    }
+
+    /// The file that holds the block with which `path` begins. Override files only amend blocks.
+    pub(super) fn position(&self, path: &[Step]) -> Option<usize> {
+        let block = path.get(..1)?;
+        self.files.iter().position(|file| !is_override(file) && file.get(block).is_some())
+    }
+
+    pub(super) fn file(&self, path: &[Step]) -> Option<&File> {
+        self.files.get(self.position(path)?)
+    }
+
+    pub(super) fn get(&self, path: &[Step]) -> Option<Node<'_>> {
+        self.file(path)?.get(path)
+    }
+
+    pub(super) fn source(&self, path: &[Step]) -> Option<&str> {
+        let file = self.file(path)?;
+        Some(file.source(file.get(path)?))
+    }
+
+    pub(super) fn place(&self, path: &[Step]) -> Option<Place> {
+        Some(self.file(path)?.place(path))
+    }
+
+    /// Where an override file sets the attribute or nested block that `path` leads into.
+    pub(super) fn override_of(&self, path: &[Step]) -> Option<Place> {
+        let path = path.get(..2)?;
+        let file = self.files.iter().find(|file| is_override(file) && file.get(path).is_some())?;
+        Some(file.place(path))
+    }
+
+    pub(super) fn blocks<'a>(&'a self, kind: &'a str) -> impl Iterator<Item = &'a Block> {
+        let bodies = self.files.iter().filter_map(|file| file.top().body());
+        bodies.flat_map(move |body| body.blocks().filter(move |block| block.has_ident(kind)))
+    }
+
+    pub(super) fn local(&self, name: &str) -> Option<(&File, Node<'_>)> {
+        let key = Step::key(name);
+        self.files.iter().find_map(|file| {
+            let mut blocks = file.top().body()?.blocks().filter(|block| block.has_ident("locals"));
+            Some((file, blocks.find_map(|block| Node::Block(block).child(&key))?))
+        })
+    }
+
+    /// What `nodes` refer to, directly or through local values.
+    pub(super) fn reach<'a>(&self, nodes: impl IntoIterator<Item = Node<'a>>) -> Vec<Reference> {
+        let mut open: Vec<Reference> = nodes.into_iter().flat_map(references_in).collect();
+        let (mut found, mut followed) = (Vec::new(), BTreeSet::new());
+        while let Some(reference) = open.pop() {
+            let name = reference.name_in("local").filter(|&name| followed.insert(name.to_owned()));
+            if let Some((_, value)) = name.and_then(|name| self.local(name)) {
+                open.extend(references_in(value));
+            }
+            found.push(reference);
+        }
+        found
+    }
+
+    /// Every place that refers to something whose name begins with `names`.
+    pub(super) fn uses_of(&self, names: &[&str]) -> Vec<Place> {
+        let in_file = |file: &File| -> Vec<Place> {
+            let references = references_in(file.top()).into_iter();
+            references.filter(|r| r.starts_with(names)).map(|r| file.place_of(r.offset)).collect()
+        };
+        self.files.iter().flat_map(in_file).collect()
+    }
+
+    /// The local values and variables that something uses, as `local.NAME` and `var.NAME`.
+    pub(super) fn definitions_in_use(&self) -> BTreeSet<String> {
+        let bodies = self.files.iter().filter_map(|file| file.top().body());
+        let users = bodies.flat_map(|body| body.blocks());
+        let users =
+            users.filter(|block| !block.has_ident("locals") && !block.has_ident("variable"));
+        let name = |reference: &Reference| {
+            ["local", "var"]
+                .iter()
+                .find_map(|root| Some(format!("{root}.{}", reference.name_in(root)?)))
+        };
+        self.reach(users.map(Node::Block)).iter().filter_map(name).collect()
+    }
+
+    /// The code of the module that `calls` lead to, if it is in a local folder or `init` has
+    /// made a copy of the source that the call names now.
+    pub(super) fn module(&self, calls: &[&str]) -> Option<Self> {
+        let mut inner: Option<Self> = None;
+        for (depth, call) in calls.iter().enumerate() {
+            let outer = inner.as_ref().unwrap_or(self);
+            let path = [Step::block("module", &[call]), Step::key("source")];
+            let source = outer.get(&path)?.expression()?.as_str()?;
+            let folder = match source.starts_with('.') {
+                true => outer.folder.join(source),
+                false => self.installed(&calls.get(..=depth)?.join("."), source)?,
+            };
+            inner = Some(Self::read(&folder.components().collect::<PathBuf>(), None).ok()?);
+        }
+        inner
+    }
+
+    fn installed(&self, key: &str, source: &str) -> Option<PathBuf> {
+        let list = read_text(&self.folder.join(".terraform/modules/modules.json")).ok()??;
+        let list: Value = serde_json::from_str(&list).ok()?;
+        let is_it = |module: &&Value| {
+            module["Key"] == key
+                && module["Source"].as_str().is_some_and(|full| full.ends_with(source))
+        };
+        Some(self.folder.join(list["Modules"].as_array()?.iter().find(is_it)?["Dir"].as_str()?))
+    }
+}
+
+fn is_override(file: &File) -> bool {
+    let stem = Path::new(&file.name).file_stem().unwrap_or_default().to_string_lossy();
+    stem == "override" || stem.ends_with("_override")
+}
