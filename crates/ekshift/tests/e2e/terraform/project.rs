@@ -118,7 +118,10 @@ impl<'a> Project<'a> {
         self.run(&["init"])?;
         self.installed.replace(named);
         let lock = fs::read_to_string(self.path(".terraform.lock.hcl"))?;
-        let kept: Vec<&str> = lock.lines().filter(|line| !line.contains("\"h1:") && !line.contains(['[', ']'])).collect();
+        let kept: Vec<&str> = lock
+            .lines()
+            .filter(|line| !line.contains("\"h1:") && !line.contains(['[', ']']))
+            .collect();
         Ok(fs::write(self.path(".terraform.lock.hcl"), kept.join("\n") + "\n")?)
     }
 
