@@ -1,5 +1,7 @@
 //! Goals for the principals that the target says nothing about: the access that they have.
 
+use std::collections::BTreeMap;
+
 use super::translate::{self, Translation};
 use super::{End, Planner, creator};
 use crate::access::aws_auth::{AwsAuth, Row, Section};
@@ -116,6 +118,12 @@ impl Planner<'_, '_> {
             }
             return self.carry_over(principal, row);
         }
+        if self.is_mid_run()
+            && entry.kind.is_node()
+            && self.report_conversion_made(entry, &identity)
+        {
+            return;
+        }
         let made = self.now.iam.find(principal).found().and_then(|real| real.created_at);
         if self.switches_to_api() && made.is_none() && principal.resource() != "root" {
             let reason = "whether it was made again after its entry, which its row would hide";
@@ -137,13 +145,14 @@ impl Planner<'_, '_> {
         }
     }
 
+    /// Whether the first switch was made by a run that has not finished.
+    fn is_mid_run(&self) -> bool {
+        self.now.run.as_ref().is_some_and(|run| run.started_in == AuthenticationMode::ConfigMap)
+    }
+
     /// Whether the entry is one that the first switch made, and that should be made equal to its row.
     fn was_made_by_eks(&self, entry: &AccessEntry, row: &Identity) -> bool {
-        let is_mid_run = self
-            .now
-            .run
-            .as_ref()
-            .is_some_and(|run| run.started_in == AuthenticationMode::ConfigMap);
+        let is_mid_run = self.is_mid_run();
         if entry.kind.is_node() {
             return is_mid_run && super::first_switch::needs_windows_type(entry, row);
         }
@@ -173,10 +182,11 @@ impl Planner<'_, '_> {
 
 /// Users' rows replace each other only if their ARNs are the same to the letter.
 fn ambiguity(aws_auth: &AwsAuth, principal: &Arn, last: &Row) -> Option<Finding> {
-    let mut rivals = std::collections::BTreeMap::new();
-    for row in aws_auth.rows_shadowed_by(last).filter(|_| last.section == Section::Users) {
-        rivals.insert(&row.arn, row);
+    if last.section != Section::Users {
+        return None;
     }
+    let mut rivals: BTreeMap<_, _> =
+        aws_auth.rows_shadowed_by(last).map(|row| (&row.arn, row)).collect();
     rivals.remove(&last.arn);
     let ours = Identity::of_row(last, principal);
     let rival =

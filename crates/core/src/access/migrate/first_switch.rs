@@ -161,6 +161,24 @@ impl Planner<'_, '_> {
         }
     }
 
+    /// Reports an entry that EKS has made with fewer rights than were expected, and says whether it
+    /// did. Deleting it still hands the role back to its row, which API mode would end.
+    pub(super) fn report_conversion_made(&mut self, entry: &AccessEntry, row: &Identity) -> bool {
+        let (role, rbac) = (&entry.principal_arn, &self.now.rbac);
+        let difference = translate::difference(row, entry, rbac, rbac);
+        let is_managed = !self.now.compute.managed_users_of(&PrincipalId::of(role)).is_empty();
+        if difference.lost.is_empty() || !is_managed {
+            return false;
+        }
+        let message = format!(
+            "with the entry that EKS made, {}",
+            translate::node_loss(row, entry, &difference)
+        );
+        let help = "bind those rights to a group of the entry, or delete the entry so that its row counts again";
+        self.report_loss_in_api_mode(CONVERSION.finding(role, message).help(help));
+        true
+    }
+
     /// Whether the first switch gives this row the entry that it is to keep.
     pub(super) fn is_converted_by_eks(&mut self, role: &Arn, row: &Identity) -> bool {
         let made =
@@ -226,5 +244,20 @@ mod tests {
 
         let known = with_managed_role("eks:kube-proxy-windows", "WINDOWS_CORE_2022_x86_64").plan();
         assert!(known.actions_on("role/more").is_empty());
+    }
+
+    #[test]
+    fn an_entry_that_eks_made_with_fewer_rights_stops_the_run() {
+        let mut fixture = Fixture::in_mode("API_AND_CONFIG_MAP");
+        fixture.bind("bootstrap", None, &["system:bootstrappers"], "get", "secrets");
+        fixture.plan().assert_migrates();
+
+        let data = json!({"run.json": r#"{"started_in": "CONFIG_MAP"}"#});
+        fixture
+            .documents
+            .push(json!({"kind": "ConfigMap", "metadata": {"name": "ekshift-run"}, "data": data}));
+        let planned = fixture.plan();
+        assert!(planned.finding("managed-role-converted").is_blocker());
+        assert!(planned.plan.steps.is_empty());
     }
 }
