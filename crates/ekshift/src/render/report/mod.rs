@@ -1,11 +1,162 @@
 //! A plan as a document for whoever approves the change.
+//!
+//! [`Report`] says what the document holds, in plain text. The two formats only escape and lay out.
 
+mod access;
+mod html;
+mod markdown;
+mod timeline;
+
+use anyhow::Result;
+use ekshift_core::addons::{AddonReport, Edit, Fate};
 use ekshift_core::plan::Planned;
+use ekshift_core::{Action, Finding, Inventory, Plan, Severity, Verdict, text};
 
-pub fn html(_: &Planned) -> anyhow::Result<String> {
-    anyhow::bail!("the HTML report is not built yet")
+use self::access::AccessRow;
+use self::timeline::Stage;
+
+const MADE_BY: &str = concat!("Made by ekshift ", env!("CARGO_PKG_VERSION"), ".");
+const SETTING_HEADER: [&str; 4] = ["Setting", "Now", "After", "Outcome"];
+
+pub fn html(planned: &Planned) -> Result<String> {
+    Ok(html::page(&Report::of(planned))?)
 }
 
-pub fn markdown(_: &Planned) -> anyhow::Result<String> {
-    anyhow::bail!("the Markdown report is not built yet")
+pub fn markdown(planned: &Planned) -> Result<String> {
+    Ok(markdown::page(&Report::of(planned))?)
+}
+
+struct Report<'a> {
+    plan: &'a Plan,
+    cluster: &'a str,
+    /// Each with its label.
+    facts: Vec<(&'static str, String)>,
+    /// What the verdict means for this plan, in sentences.
+    summary: Vec<String>,
+    steps: Vec<Stage>,
+    held_back: Vec<Stage>,
+    /// Those whose access changes come first.
+    access: Vec<AccessRow>,
+    /// By severity and code, the gravest first.
+    findings: Vec<Vec<&'a Finding>>,
+}
+
+impl<'a> Report<'a> {
+    fn of(planned: &'a Planned) -> Self {
+        let Planned { plan, before, after } = planned;
+        let mut findings = Vec::from_iter(&plan.findings);
+        findings.sort_by_key(|finding| (finding.severity, &finding.code));
+        let findings = findings.chunk_by(|a, b| (a.severity, &a.code) == (b.severity, &b.code));
+        let access = access::rows(planned);
+        Self {
+            plan,
+            cluster: before.cluster().map_or("an unnamed cluster", |cluster| &cluster.name),
+            facts: facts(before, after),
+            summary: summary(plan),
+            steps: timeline::stages(&plan.steps, before),
+            held_back: timeline::stages(&plan.held_back, before),
+            access,
+            findings: findings.map(Vec::from).collect(),
+        }
+    }
+
+    /// "self-managed v1.18.6 -> v1.18.6-eksbuild.1", and whether the plan stops short of that.
+    fn route(&self, addon: &AddonReport) -> String {
+        let is_its =
+            |action: &Action| matches!(action, Action::Addon(it) if it.addon() == addon.name);
+        let is_held = self.plan.held_back.iter().any(|step| is_its(&step.action));
+        format!("{}{}", addon.route(), if is_held { " (held back by a blocker)" } else { "" })
+    }
+}
+
+fn facts(before: &Inventory, after: &Inventory) -> Vec<(&'static str, String)> {
+    let change =
+        |old: String, new: String| if old == new { old } else { format!("{old} → {new}") };
+    let key = |state: &Inventory| state.key_arn.as_ref().map_or("none".into(), ToString::to_string);
+    let mut facts = Vec::new();
+    if let Some(cluster) = before.cluster() {
+        facts.push(("Account", cluster.arn.account().to_owned()));
+        facts.push(("Region", cluster.arn.region().to_owned()));
+        facts.extend(cluster.version.map(|version| ("Kubernetes", version.to_string())));
+    }
+    facts.push(("Authentication mode", change(before.mode.to_string(), after.mode.to_string())));
+    facts.extend(before.cluster().map(|_| ("Customer KMS key", change(key(before), key(after)))));
+    facts
+}
+
+fn summary(plan: &Plan) -> Vec<String> {
+    let steps = |number| text::count(number, "step", "steps");
+    let blockers = plan.findings.iter().filter(|finding| finding.is_blocker()).count();
+    let mut sentences = vec![match plan.verdict {
+        Verdict::Proven => "There is no blocker, and all that changes was judged.".to_owned(),
+        Verdict::Unproven => {
+            "There is no blocker, but not all that changes could be judged.".into()
+        }
+        Verdict::Blocked => {
+            format!("{} in the way.", text::count(blockers, "blocker stands", "blockers stand"))
+        }
+    }];
+    if !plan.applicable {
+        sentences.push("This is a preview, which cannot be applied.".to_owned());
+    }
+    let changed = plan.access_changes.iter().filter(|change| change.difference.is_change()).count();
+    if changed > 0 {
+        sentences.push(format!(
+            "Access changes for {}.",
+            text::count(changed, "principal", "principals")
+        ));
+    }
+    sentences.extend(super::plan::access_claim(plan).map(|(claim, rest)| format!("{claim}{rest}")));
+    let one_way = plan.steps.iter().filter(|step| step.action.is_one_way()).count();
+    sentences.push(match (plan.steps.len(), one_way) {
+        (0, _) => "No step goes ahead.".to_owned(),
+        (all, 0) => format!("The plan has {}, and none is one-way.", steps(all)),
+        (all, _) => format!("The plan has {}, and {one_way} cannot be undone.", steps(all)),
+    });
+    if !plan.held_back.is_empty() {
+        sentences.push(format!("Held back: {}.", steps(plan.held_back.len())));
+    }
+    let warnings = plan.findings.iter().filter(|it| severity_label(it) == "warning").count();
+    if warnings > 0 {
+        sentences.push(format!("Read its {} below.", text::count(warnings, "warning", "warnings")));
+    }
+    let accepted = plan.findings.iter().filter(|finding| finding.accepted.is_some()).count();
+    if accepted > 0 {
+        sentences.push(format!(
+            "The target file accepts {}.",
+            text::count(accepted, "blocker", "blockers")
+        ));
+    }
+    sentences
+}
+
+/// Of a list or a file that stays, "now" is what it adds to stock and takes from it.
+fn setting_cells(edit: &Edit) -> [String; 4] {
+    let (now, after) = match edit.fate {
+        Fate::Carried | Fate::Left => (edit.summary(), "the same".to_owned()),
+        Fate::Unsure => (edit.live_text(), format!("perhaps {}", edit.after_text())),
+        Fate::Overwritten | Fate::Changed => (edit.live_text(), edit.after_text()),
+    };
+    [edit.setting.clone(), now, after, edit.fate.to_string()]
+}
+
+fn severity_label(finding: &Finding) -> &'static str {
+    match finding.severity {
+        _ if finding.accepted.is_some() => "accepted",
+        Severity::Blocker => "blocker",
+        Severity::Warning => "warning",
+        Severity::Note => "note",
+    }
+}
+
+/// What follows a finding's subject, each with a label that may be empty.
+fn finding_parts(finding: &Finding) -> Vec<(&'static str, String)> {
+    let place = finding.place.as_ref().map(|place| format!(" ({place})")).unwrap_or_default();
+    let mut parts = vec![("", format!("{}{place}", finding.message))];
+    match &finding.accepted {
+        Some(reason) => parts.push(("Accepted because: ", reason.clone())),
+        None if finding.help.is_empty() => {}
+        None => parts.push(("Fix: ", finding.help.clone())),
+    }
+    parts
 }

@@ -1,8 +1,0 @@
-//! `ekshift fleet`.
-
-#[derive(Debug, clap::Args)]
-pub struct Args {}
-
-pub fn run(_: Args) -> anyhow::Result<crate::Status> {
-    anyhow::bail!("`ekshift fleet` is not built yet")
-}

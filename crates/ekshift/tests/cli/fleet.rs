@@ -1,0 +1,106 @@
+//! `ekshift fleet` on folders of snapshots.
+
+use ekshift_core::input::syntax;
+use serde_json::{Value, json};
+
+use crate::{Workspace, run};
+
+/// The example's access files as a snapshot of a cluster with this name.
+fn snapshot(workspace: &Workspace, name: &str) -> Value {
+    let mut documents = Vec::new();
+    for file in workspace.path("dump").read_dir().unwrap() {
+        let text = std::fs::read_to_string(file.unwrap().path()).unwrap();
+        documents.extend(syntax::parse_documents("dump", &text).unwrap());
+    }
+    for document in &mut documents {
+        for place in ["/cluster/name", "/nodegroup/clusterName"] {
+            document.pointer_mut(place).into_iter().for_each(|value| *value = name.into());
+        }
+    }
+    json!({
+        "kind": "ekshift-snapshot", "format_version": 1,
+        "taken_at": "2026-01-01T00:00:00Z", "documents": documents,
+    })
+}
+
+fn fleet_of(names: &[&str]) -> Workspace {
+    let workspace = Workspace::new();
+    std::fs::create_dir(workspace.path("fleet")).unwrap();
+    for (number, name) in names.iter().enumerate() {
+        workspace.write(&format!("fleet/{number}.json"), snapshot(&workspace, name).to_string());
+    }
+    workspace
+}
+
+#[test]
+fn a_broken_snapshot_and_a_private_cluster_are_rows_beside_the_rest() {
+    let workspace = fleet_of(&["shop"]);
+    let mut private = snapshot(&workspace, "private");
+    private["documents"].as_array_mut().unwrap().retain(|it| it.get("kind").is_none());
+    private["not_collected"] = json!({"aws-auth": "no answer", "rbac": "no answer"});
+    workspace.write("fleet/private.json", private.to_string());
+    workspace.write("fleet/cut-short.json", &private.to_string()[..50]);
+    workspace.write("fleet/target.yaml", "authentication_mode: API");
+
+    let run = workspace.run("fleet --from fleet --only access");
+
+    assert_eq!(run.status, 2);
+    assert_eq!(run.stderr, "skipped fleet/target.yaml, which is not a snapshot\n");
+    let rows: Vec<Vec<&str>> =
+        run.stdout.lines().map(|line| line.split_whitespace().collect()).collect();
+    let has = |start: &[&str]| rows.iter().any(|row| row.starts_with(start));
+    assert!(has(&["private", "unreachable", "CONFIG_MAP", "1.32", "?", "none", "?"]), "{rows:?}");
+    assert!(has(&["fleet/cut-short.json", "unreadable"]) && has(&["shop"]), "{rows:?}");
+    assert!(run.stdout.contains("Kubernetes was not read: no answer"));
+}
+
+#[test]
+fn a_row_and_its_kept_plan_agree_with_plan() {
+    let workspace = fleet_of(&["shop"]);
+    workspace.write("target.yaml", "access_entry_map: {'arn:aws:iam::111122223333:role/gone': {}}");
+    for (options, status) in [("--only access", 0), ("--target target.yaml", 1)] {
+        let plan = workspace.run(&format!("plan --from fleet/0.json --format json {options}"));
+        let fleet =
+            workspace.run(&format!("fleet --from fleet --out fleet --format json {options}"));
+
+        assert_eq!((fleet.status, plan.status), (status, status));
+        assert_eq!(workspace.read("fleet/0.plan.json"), plan.stdout);
+        let (rows, plan) = (&fleet.json()["clusters"], plan.json());
+        assert_eq!(rows.as_array().unwrap().len(), 1);
+        assert_eq!(rows[0]["status"], plan["verdict"]);
+        assert_eq!(rows[0]["steps"], plan["steps"].as_array().unwrap().len());
+        assert_eq!(rows[0]["blockers"].as_array().unwrap().len(), status as usize);
+    }
+}
+
+#[test]
+fn hostile_names_stay_text_in_the_terminal_and_in_a_spreadsheet() {
+    let workspace = fleet_of(&["=cmd|' /C calc'!A0", "a\u{1b}[2J\r\n@b,\"c\"", "../../up"]);
+
+    let text = workspace.run("fleet --from fleet --out kept").stdout;
+    let csv = workspace.run("fleet --from fleet --format csv").stdout;
+
+    assert!(text.contains(r"a\u{1b}[2J\r\n@b") && !text.contains(['\u{1b}', '\r']), "{text}");
+    assert_eq!(workspace.path("kept").read_dir().unwrap().count(), 3);
+    let mut reader = csv::Reader::from_reader(csv.as_bytes());
+    let names: Vec<String> = reader.records().map(|row| row.unwrap()[0].to_owned()).collect();
+    assert_eq!(names, ["../../up", "'=cmd|' /C calc'!A0", r#"a\u{1b}[2J\r\n@b,"c""#]);
+}
+
+#[test]
+fn a_folder_without_snapshots_is_an_error() {
+    for (path, cause) in [("dump", "there is no snapshot here"), ("nowhere", "cannot read nowhere")]
+    {
+        let run = Workspace::new().run(&format!("fleet --from {path}"));
+        assert_eq!((run.status, run.stdout.as_str()), (2, ""));
+        assert!(run.stderr.contains(cause), "{}", run.stderr);
+    }
+}
+
+#[test]
+fn each_region_that_does_not_answer_is_a_row() {
+    let run = run("fleet --region eu-west-1 --region us-east-1 --format json");
+    let rows = &run.json()["clusters"];
+    assert_eq!((run.status, &rows[0]["status"]), (2, &json!("unreachable")));
+    assert_eq!([&rows[0]["region"], &rows[1]["region"]], ["eu-west-1", "us-east-1"]);
+}
