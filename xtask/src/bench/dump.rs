@@ -165,7 +165,13 @@ fn rbac(people: usize) -> Value {
         role("cluster-admin", json!({"apiGroups": ["*"], "resources": ["*"], "verbs": ["*"]})),
         role("system:monitoring", json!({"nonResourceURLs": ["/metrics"], "verbs": ["get"]})),
     ];
+    // RBAC counts as collected only with a Role and a RoleBinding of kube-system in it.
+    let mut namespaced = of_core(&READER);
+    namespaced["kind"] = "Role".into();
+    namespaced["metadata"]["namespace"] = "kube-system".into();
+    items.push(namespaced);
     let roles = items.len();
+    items.push(binding(Some("kube-system"), "auditors", READER.name, subject("Group", "auditors")));
     for (role, group) in
         [("cluster-admin", "system:masters"), ("system:monitoring", "system:monitoring")]
     {

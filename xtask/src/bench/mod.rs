@@ -7,6 +7,7 @@ mod live;
 mod measure;
 mod plan;
 mod sandbox;
+mod terraform_plan;
 
 use std::ffi::OsString;
 use std::fmt;

@@ -101,7 +101,7 @@ fn three_thousand_principals_are_paged_searched_and_stay_text() {
     let seen = read_in_browser(folder.path(), &html);
     let first = |view: &str| seen[view]["first"].as_str().unwrap();
 
-    assert_eq!(seen["start"]["count"], "3002 of 3002 principals");
+    assert_eq!(seen["start"]["count"], "3003 of 3003 principals", "with the creator and the nodes");
     let views = ["start", "more", "last", "team", "nobody", "hostile", "all", "changed"];
     assert_eq!(views.map(|view| seen[view]["rows"].clone()), [100, 500, 1, 10, 0, 1, 100, 1]);
     assert!(seen["height"].as_u64().unwrap() < 15_000 && seen["overflows"] == false, "{seen}");
