@@ -20,7 +20,7 @@ pub(super) async fn perform(job: &Job<'_>, action: &AddonAction) -> Result<()> {
     }
     let Some(change) = action.change() else { return Ok(()) };
     if let Err(error) = tell_eks(job, action, change).await {
-        if matches!(error, Error::Denied { .. })
+        if matches!(error, Error::Denied { .. } | Error::Changed(_))
             || error.code() == Some("InvalidParameterException")
         {
             objects::remove_record(&job.cluster.kube, &change.name).await?;

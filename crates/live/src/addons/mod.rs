@@ -14,6 +14,10 @@ use crate::{Cluster, Error, Job, Result, Rights};
 
 pub async fn perform(job: &Job<'_>, action: &AddonAction) -> Result<()> {
     match action {
+        // The record stays until the objects are back, which is the next action.
+        AddonAction::Release { name } if Stock::of(name).is_some() => {
+            return undo::release(job, name).await;
+        }
         AddonAction::Release { name } => undo::release(job, name).await?,
         AddonAction::Restore { objects, .. } => undo::restore(job, objects).await?,
         AddonAction::Update(previous) if job.is_undo => undo::go_back(job, previous).await?,

@@ -41,6 +41,7 @@ pub(crate) const RULES: &[&Rule] = &[
     &start::RUNS_SELF_MANAGED,
     &start::NOT_ACTIVE,
     &start::DRIFTED,
+    &start::HALF_UNDONE,
     &patch::TARGET_UNFIT,
 ];
 

@@ -2,7 +2,7 @@
 
 use super::Planner;
 use crate::addons::stock::Need;
-use crate::addons::{AddonVersion, Fate, ObjectName, Offer, Stock, fact, is_workload_of};
+use crate::addons::{AddonVersion, Fate, ObjectName, Objects, Offer, Stock, fact, is_workload_of};
 use crate::{Rule, Severity, text};
 
 pub const NOT_IN_INPUT: Rule = Rule {
@@ -70,6 +70,17 @@ pub const DRIFTED: Rule = Rule {
              with OVERWRITE, by anyone, may undo them.\n\n\
              Name the add-on in the target file, even with nothing under it, and the plan writes \
              into its values every edit that they can hold.",
+};
+
+pub const HALF_UNDONE: Rule = Rule {
+    code: "addon-half-undone",
+    severity: Severity::Blocker,
+    acceptable: true,
+    title: "A run stopped before it had put an add-on's objects back",
+    manual: "An earlier `apply` saved this add-on's objects and did not finish. The add-on is \
+             self-managed, and its objects differ from the saved ones, so a plan made from them \
+             might keep what a failed step left behind.\n\n\
+             Run `ekshift rollback`. If the objects are as you want them, accept this.",
 };
 
 impl Planner<'_> {
@@ -191,6 +202,21 @@ impl Planner<'_> {
     pub(super) fn review_start(&mut self) {
         self.review_status(true);
         self.review_owners(self.managed.is_none());
+        if self.is_half_undone() == Some(true) {
+            let message = "an earlier run did not finish, and the objects are not as it saved them";
+            let help = format!(
+                "ekshift rollback --cluster {}",
+                text::shell_word(self.inventory.cluster_name())
+            );
+            self.findings.push(HALF_UNDONE.finding(self.name, message).help(help));
+        }
+    }
+
+    fn is_half_undone(&self) -> Option<bool> {
+        let record = self.facts.records.get(self.name).filter(|it| it.action.change().is_some())?;
+        let now = &self.comparison.as_ref()?.objects;
+        let saved = Objects::pick(now.stock, record.objects.clone())?;
+        Some(self.managed.is_none() && !now.are_set_like(&saved))
     }
 
     fn review_status(&mut self, is_changed: bool) {

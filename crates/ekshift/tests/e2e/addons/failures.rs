@@ -89,15 +89,40 @@ fn a_run_that_is_killed_at_any_write_ends_the_same_when_it_is_run_again() {
 
 #[test]
 #[ignore = "needs the sandbox's tools: run `cargo xtask e2e`"]
+fn a_run_that_is_killed_on_its_way_back_blocks_plans_until_rollback_ends_it() {
+    let sandbox = Sandbox::builder().faults(ignoring_prefix_delegation()).start().unwrap();
+    let (ekshift, start) = (Ekshift::new(&sandbox), objects(&sandbox));
+    let apply = ekshift.apply_command(&plan(&ekshift, "{}"), &[]);
+    Point::kill_where(&sandbox, apply, |write| {
+        write.call.action == "PUT" && write.call.path.contains("/daemonsets/")
+    });
+    assert_ne!(objects(&sandbox), start);
+
+    ekshift
+        .run(&["plan", "--cluster", "shop", "--only", "addons"])
+        .exits(1)
+        .says("addon-half-undone");
+    ekshift.rollback().succeeds();
+    assert_eq!((managed(&sandbox).len(), objects(&sandbox)), (0, start));
+    assert_deletes_preserved(&sandbox);
+}
+
+#[test]
+#[ignore = "needs the sandbox's tools: run `cargo xtask e2e`"]
 fn another_machine_does_the_read_back_that_a_killed_run_missed() {
     let sandbox = Sandbox::builder().faults(ignoring_prefix_delegation()).start().unwrap();
     let (first, start) = (Ekshift::new(&sandbox), objects(&sandbox));
     let adoption = plan(&first, "{}");
-    Point::kill_where(&sandbox, first.apply_command(&adoption, &["--lock-duration", "2s"]), |write| {
-        write.call.action == "CreateAddon" && write.moment == Moment::After
-    });
+    Point::kill_where(
+        &sandbox,
+        first.apply_command(&adoption, &["--lock-duration", "2s"]),
+        |write| write.call.action == "CreateAddon" && write.moment == Moment::After,
+    );
     assert_eq!(managed(&sandbox)["vpc-cni"][1], "ACTIVE");
 
-    Ekshift::new(&sandbox).apply(&adoption, &[]).exits(2).says("ENABLE_PREFIX_DELEGATION is false");
+    let second = Ekshift::new(&sandbox);
+    let mut attempts = std::iter::repeat_with(|| second.apply(&adoption, &[])).take(100);
+    let ran = attempts.find(|ran| !ran.stderr.contains("locked")).expect("the lock runs out");
+    ran.exits(2).says("ENABLE_PREFIX_DELEGATION is false");
     assert_eq!((managed(&sandbox).len(), objects(&sandbox)), (0, start));
 }
