@@ -15,6 +15,7 @@ use crate::{Arn, text};
 /// The ARN of an IAM role, a user or an account's root user.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "Arn")]
+#[schemars(extend("pattern" = "^arn:[^:]+:(iam::[0-9]{12}:(root|(role|user)/.+)|sts::[0-9]{12}:federated-user/.+)$"))]
 pub struct Principal(pub Arn);
 
 impl TryFrom<Arn> for Principal {
@@ -39,12 +40,14 @@ pub struct DeclaredEntry {
     pub kind: Option<StandardType>,
     /// system:masters stands for the ClusterAdmin policy. Other reserved groups are refused.
     #[serde(deserialize_with = "null_as_default")]
+    #[schemars(with = "Option<BTreeSet<String>>")]
     pub kubernetes_groups: BTreeSet<String>,
     /// The default is the one that EKS chooses, from the principal's ARN.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub user_name: Option<String>,
     /// By short name (View), full name (AmazonEKSViewPolicy) or ARN.
     #[serde(deserialize_with = "null_as_default")]
+    #[schemars(with = "Option<BTreeMap<PolicyName, Option<DeclaredPolicy>>>")]
     pub access_policy_associations: BTreeMap<PolicyName, Option<DeclaredPolicy>>,
 }
 
@@ -140,6 +143,11 @@ pub struct DeclaredScope(#[schemars(with = "WrittenScope")] AccessScope);
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
+#[schemars(extend(
+    "if" = {"properties": {"type": {"const": "namespace"}}, "required": ["type"]},
+    "then" = {"required": ["namespaces"], "properties": {"namespaces": {"minItems": 1}}},
+    "else" = {"properties": {"namespaces": {"maxItems": 0}}},
+))]
 struct WrittenScope {
     /// The default is cluster.
     #[serde(rename = "type")]
@@ -176,9 +184,11 @@ impl TryFrom<WrittenScope> for DeclaredScope {
 pub struct NodeRoles {
     #[serde(rename = "EC2_LINUX")]
     #[serde(deserialize_with = "null_as_default")]
+    #[schemars(with = "Option<Vec<Principal>>")]
     pub linux: Vec<Principal>,
     #[serde(rename = "EC2_WINDOWS")]
     #[serde(deserialize_with = "null_as_default")]
+    #[schemars(with = "Option<Vec<Principal>>")]
     pub windows: Vec<Principal>,
 }
 

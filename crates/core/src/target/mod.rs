@@ -25,23 +25,29 @@ pub struct Target {
     pub authentication_mode: Option<AuthenticationMode>,
     /// Entries by principal ARN. Each replaces what would be derived for that principal.
     #[serde(deserialize_with = "null_as_default")]
+    #[schemars(with = "Option<BTreeMap<Principal, DeclaredEntry>>")]
     pub access_entry_map: BTreeMap<Principal, DeclaredEntry>,
     /// Node roles to admit, by entry type.
     #[serde(deserialize_with = "null_as_default")]
+    #[schemars(with = "Option<NodeRoles>")]
     pub access_entries_for_nodes: NodeRoles,
     /// Principals that lose all access.
     #[serde(deserialize_with = "null_as_default")]
+    #[schemars(with = "Option<Vec<Principal>>")]
     pub remove_access: Vec<Principal>,
     /// From each old node role to the one that takes its place.
     #[serde(deserialize_with = "null_as_default")]
+    #[schemars(with = "Option<BTreeMap<Principal, Principal>>")]
     pub replace_node_roles: BTreeMap<Principal, Principal>,
     /// By add-on name.
     #[serde(deserialize_with = "null_as_default")]
+    #[schemars(with = "Option<BTreeMap<String, AddonTarget>>")]
     pub addons: BTreeMap<String, AddonTarget>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub encryption: Option<EncryptionTarget>,
     /// Blockers that you take on.
     #[serde(deserialize_with = "null_as_default")]
+    #[schemars(with = "Option<Vec<Acceptance>>")]
     pub accept: Vec<Acceptance>,
 }
 
@@ -88,6 +94,7 @@ pub struct AddonTarget {
     pub managed: Option<bool>,
     /// An RFC 6902 patch on the workload of an add-on that stays self-managed.
     #[serde(deserialize_with = "null_as_default")]
+    #[schemars(with = "Option<Vec<Value>>")]
     pub patch: Vec<Value>,
 }
 
@@ -105,9 +112,11 @@ pub struct Acceptance {
     pub code: String,
     /// The finding's subject, in full.
     #[serde(deserialize_with = "read::text_or_number")]
+    #[schemars(extend("type" = ["string", "number"]))]
     pub subject: String,
     /// Why it is safe. Kept in the plan and the journal.
     #[serde(deserialize_with = "read::not_blank")]
+    #[schemars(pattern(r"\S"))]
     pub reason: String,
 }
 

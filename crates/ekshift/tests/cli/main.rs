@@ -1,8 +1,11 @@
-//! `plan`, `access` and `explain` as a user runs them, on saved files.
+//! The commands that need no cluster, as a user runs them.
 
 mod access;
+mod fleet;
+mod generate;
 mod input;
 mod plan;
+mod report;
 
 use std::path::{Path, PathBuf};
 
