@@ -1,10 +1,14 @@
 //! Terraform plans, state and code. Internal to ekshift: this is not a stable API.
+//!
+//! [`plan`] reads the JSON of a plan, [`check`] judges it, and [`rewrite`] edits code.
 
+pub mod check;
+pub mod plan;
 pub mod rewrite;
 
 use ekshift_core::Rule;
 
 /// Every rule that `check` and `terraform` can report.
 pub fn rules() -> impl Iterator<Item = &'static Rule> {
-    rewrite::RULES.iter().copied()
+    check::rules().chain(rewrite::RULES.iter().copied())
 }

@@ -1,8 +1,0 @@
-//! `ekshift check`.
-
-#[derive(Debug, clap::Args)]
-pub struct Args {}
-
-pub fn run(_: Args) -> anyhow::Result<crate::Status> {
-    anyhow::bail!("`ekshift check` is not built yet")
-}

@@ -1,0 +1,99 @@
+//! The report as a pull request comment. Names from the plan stay text: no link, mention or HTML.
+
+use ekshift_core::{Finding, Severity, text};
+use ekshift_terraform::check::Report;
+
+use crate::render::page::plain;
+
+/// GitHub refuses a comment of more than 65,536 characters.
+const MOST_BYTES: usize = 60_000;
+
+pub fn render(report: &Report) -> String {
+    let open = || report.findings.iter().filter(|finding| finding.accepted.is_none());
+    let count = |severity: Severity| {
+        let number = open().filter(|finding| finding.severity == severity).count();
+        text::count(number, &severity.to_string(), &format!("{severity}s"))
+    };
+    let counts = [Severity::Blocker, Severity::Warning, Severity::Note].map(count).join(", ");
+    let mut out = format!(
+        "### ekshift check: {}\n\n{counts}, {} accepted.\n",
+        report.verdict, report.accepted
+    );
+    for (shown, finding) in report.findings.iter().enumerate() {
+        let item = item(finding);
+        if out.len() + item.len() > MOST_BYTES {
+            let rest = text::count(report.findings.len() - shown, "more finding", "more findings");
+            return format!("{out}\n{rest} did not fit; `--format json` has all.\n");
+        }
+        out += &item;
+    }
+    out
+}
+
+fn item(finding: &Finding) -> String {
+    let label = finding
+        .accepted
+        .as_ref()
+        .map_or_else(|| finding.severity.to_string(), |_| "accepted".to_owned());
+    let mut item = format!("\n- **{label}** `{}` {}", finding.code, code(&finding.subject));
+    if let Some(address) = finding.address.as_ref().filter(|address| **address != finding.subject) {
+        item += &format!(" in {}", code(address));
+    }
+    item += &format!("\n\n  {}\n", prose(&finding.message));
+    if let Some(reason) = &finding.accepted {
+        return format!("{item}\n  **Reason:** {}\n", prose(reason));
+    }
+    let mut lines = finding.help.lines();
+    item += &format!("\n  **Fix:** {}\n", prose(lines.next().unwrap_or_default()));
+    // An indented block has no fence that its content could close.
+    let block: String = lines
+        .map(|line| {
+            format!("    {}\n", plain(&format!("  {}", line.strip_prefix("  ").unwrap_or(line))))
+        })
+        .collect();
+    if block.is_empty() { item } else { format!("{item}\n{block}") }
+}
+
+/// Every word that Markdown could act on goes into a code span.
+fn prose(text: &str) -> String {
+    let is_plain = |word: &str| {
+        let bare = word.trim_start_matches('(').trim_end_matches([',', '.', ':', ';', ')']);
+        bare.chars().all(|c| c.is_alphanumeric() || "-'=".contains(c))
+    };
+    let word = |word: &str| {
+        let bare = word.trim_end_matches([',', ':', ';']);
+        if is_plain(word) {
+            word.to_owned()
+        } else {
+            format!("{}{}", code(bare), &word[bare.len()..])
+        }
+    };
+    // Commands already stand between backticks.
+    let parts = text.split('`').enumerate().map(|(at, part)| match at % 2 {
+        1 => code(part),
+        _ => plain(part).split(' ').map(word).collect::<Vec<_>>().join(" "),
+    });
+    parts.collect::<String>().replace("` `", " ")
+}
+
+fn code(text: &str) -> String {
+    match plain(text).replace('`', "'") {
+        text if text.is_empty() => text,
+        text => format!("`{text}`"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_cannot_mention_link_or_embed() {
+        assert_eq!(
+            prose("ask @team at <img src=x> now, [a](b)"),
+            "ask `@team` at `<img src=x>` now, `[a](b)`"
+        );
+        assert_eq!(prose("a`b\n# c"), "a`b\\n# c`");
+        assert_eq!(code("a`b"), "`a'b`");
+    }
+}

@@ -1,0 +1,55 @@
+//! Judges a Terraform plan: what would the apply do to each EKS cluster in it?
+//!
+//! [`cluster`] sorts the resources by cluster. [`access`] turns one cluster's into inventories of
+//! before, after and the worst moments in between, which the prover compares. The [`rules`] turn
+//! its answers, and the hazards that only Terraform has, into findings.
+
+mod access;
+mod addon;
+mod aws_auth;
+mod cluster;
+mod grants;
+mod key;
+mod kubernetes;
+mod network;
+mod nodes;
+mod report;
+mod rules;
+#[cfg(test)]
+mod testing;
+#[cfg(test)]
+mod tests;
+mod wording;
+
+use ekshift_core::{Arn, Inventory, Rule, Target};
+pub use report::Report;
+
+use crate::plan::{Resource, TerraformPlan};
+
+/// What is known beside the plan.
+#[derive(Debug, Clone, Copy)]
+pub struct Given<'a> {
+    /// The facts about one of the plan's clusters.
+    pub source: Option<&'a Inventory>,
+    pub creator: Option<&'a Arn>,
+    /// Its `accept` and `remove_access` count.
+    pub target: &'a Target,
+}
+
+pub fn check(plan: &TerraformPlan, given: Given) -> Report {
+    let mut findings = report::Findings::default();
+    let clusters = if plan.resources().iter().any(Resource::changes) {
+        cluster::sort(plan, given)
+    } else {
+        Vec::new()
+    };
+    rules::source_unused::check(&clusters, given, &mut findings);
+    for cluster in &clusters {
+        rules::check_cluster(cluster, &mut findings);
+    }
+    findings.into_report(plan, &given.target.accept)
+}
+
+pub(crate) fn rules() -> impl Iterator<Item = &'static Rule> {
+    rules::ALL.iter().copied()
+}

@@ -1,0 +1,55 @@
+//! The security groups that a cluster and its nodes use.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use super::cluster::Cluster;
+use crate::plan::{Kind, Resource, TerraformPlan, Values};
+
+/// The security groups on one side of a cluster's resource.
+pub fn groups_of_cluster(side: &Values) -> BTreeSet<String> {
+    let mut groups = side.texts("vpc_config.0.security_group_ids");
+    groups.extend(side.text("vpc_config.0.cluster_security_group_id"));
+    groups
+}
+
+/// The same of an instance, a launch template or a launch configuration.
+pub fn groups_of_machine(side: &Values) -> BTreeSet<String> {
+    let mut groups = side.texts("vpc_security_group_ids");
+    groups.extend(side.texts("security_groups"));
+    let interfaces = side.list("network_interfaces");
+    let attached = interfaces.iter().filter_map(|nic| nic["security_groups"].as_array()).flatten();
+    groups.extend(attached.filter_map(Value::as_str).map(str::to_owned));
+    groups
+}
+
+/// The control plane's groups, before the apply.
+pub fn control_plane_groups(cluster: &Cluster) -> BTreeSet<String> {
+    let mut groups = cluster.resource.map(|r| groups_of_cluster(&r.before)).unwrap_or_default();
+    if let Some(described) = cluster.source.and_then(|source| source.cluster()) {
+        let vpc = &described.described["resourcesVpcConfig"];
+        let extra = vpc["securityGroupIds"].as_array().into_iter().flatten();
+        let all = extra.chain([&vpc["clusterSecurityGroupId"]]);
+        groups.extend(all.filter_map(Value::as_str).map(str::to_owned));
+    }
+    groups
+}
+
+/// The groups of the node groups' launch templates, and those that are tagged as the cluster's.
+pub fn node_groups(cluster: &Cluster) -> BTreeSet<String> {
+    let templates =
+        cluster.of(Kind::NodeGroup).filter_map(|g| g.before.text("launch_template.0.id"));
+    let templates: BTreeSet<String> = templates.collect();
+    let is_used = |m: &&Resource| m.before.text("id").is_some_and(|id| templates.contains(&id));
+    let machines = cluster.plan.of(Kind::Machine).filter(|_| !templates.is_empty()).filter(is_used);
+    let tag = format!("\"kubernetes.io/cluster/{}\"", cluster.name());
+    let tagged = cluster.plan.of(Kind::SecurityGroup).filter(|group| group.before.mentions(&tag));
+    let tagged = tagged.filter_map(|group| group.before.text("id"));
+    machines.flat_map(|machine| groups_of_machine(&machine.before)).chain(tagged).collect()
+}
+
+/// The resources of a kind that the apply destroys or replaces.
+pub fn destroyed<'p>(plan: &'p TerraformPlan<'p>, kind: Kind) -> Vec<&'p Resource<'p>> {
+    plan.of(kind).filter(|resource| resource.destroys()).collect()
+}

@@ -1,0 +1,129 @@
+//! What runs under which role, before and after an apply.
+
+use ekshift_core::access::entry::{AccessEntry, EntryType};
+use ekshift_core::{Arn, PrincipalId};
+
+use super::cluster::Cluster;
+use crate::plan::{Kind, Resource};
+
+/// A managed node group or a Fargate profile, whose role EKS itself lets in.
+#[derive(Debug)]
+pub struct ManagedNodes<'p> {
+    /// `None` for one that only the source knows.
+    pub resource: Option<&'p Resource<'p>>,
+    /// The address, or failing that the name.
+    pub label: String,
+    pub before: Option<Arn>,
+    pub after: Option<Arn>,
+    kind: EntryType,
+}
+
+impl ManagedNodes<'_> {
+    /// The entry that EKS makes for the role.
+    pub fn entry(&self, role: &Arn) -> AccessEntry {
+        AccessEntry::new(role.clone(), self.kind.clone())
+    }
+
+    pub fn is_new(&self) -> bool {
+        self.resource.is_some_and(Resource::creates)
+    }
+
+    pub fn stays(&self) -> bool {
+        self.resource.is_none_or(Resource::stays)
+    }
+}
+
+pub fn is_same(one: Option<&Arn>, other: &Arn) -> bool {
+    one.is_some_and(|one| PrincipalId::of(one) == PrincipalId::of(other))
+}
+
+pub fn managed<'p>(cluster: &Cluster<'p>) -> Vec<ManagedNodes<'p>> {
+    let type_of = |ami: Option<&str>| match ami {
+        Some(ami) if ami.starts_with("WINDOWS") => EntryType::Ec2Windows,
+        _ => EntryType::Ec2Linux,
+    };
+    let planned = |resource: &'p Resource<'p>, role: &str, kind| ManagedNodes {
+        resource: Some(resource),
+        label: resource.to_string(),
+        before: resource.before.arn(role),
+        after: cluster.plan.planned_principal(resource, role),
+        kind,
+    };
+    let groups = cluster.of(Kind::NodeGroup).map(|group| {
+        planned(group, "node_role_arn", type_of(group.either().text("ami_type").as_deref()))
+    });
+    let profiles = cluster.of(Kind::FargateProfile);
+    let profiles = profiles.map(|p| planned(p, "pod_execution_role_arn", EntryType::FargateLinux));
+    let mut all: Vec<_> = groups.chain(profiles).collect();
+
+    let Some(compute) = cluster.source.map(|source| &source.compute) else { return all };
+    let is_planned = |kind, attribute, name: &String| {
+        cluster.of(kind).any(|resource| resource.before.text(attribute).as_ref() == Some(name))
+    };
+    let mut add = |label, role: &Arn, kind| {
+        let (before, after) = (Some(role.clone()), Some(role.clone()));
+        all.push(ManagedNodes { resource: None, label, before, after, kind });
+    };
+    for (name, group) in &compute.node_groups.items {
+        if !is_planned(Kind::NodeGroup, "node_group_name", name) {
+            add(format!("node group {name}"), &group.role, type_of(group.ami_type.as_deref()));
+        }
+    }
+    for (name, profile) in &compute.fargate_profiles.items {
+        if !is_planned(Kind::FargateProfile, "fargate_profile_name", name) {
+            add(format!("Fargate profile {name}"), &profile.role, EntryType::FargateLinux);
+        }
+    }
+    all
+}
+
+/// The plan's instance profiles that hold `role` before the apply.
+pub fn profiles_of<'p>(cluster: &Cluster<'p>, role: &Arn) -> Vec<&'p Resource<'p>> {
+    let holds = |profile: &&Resource| {
+        !profile.is_data
+            && profile
+                .before
+                .text("role")
+                .is_some_and(|name| name.eq_ignore_ascii_case(role.name()))
+            && profile.before.arn("arn").is_none_or(|arn| arn.account() == role.account())
+    };
+    cluster.plan.of(Kind::InstanceProfile).filter(holds).collect()
+}
+
+/// Whether the source lists everything that could run under a role.
+pub fn is_census_complete(cluster: &Cluster) -> bool {
+    cluster.source.is_some_and(|source| source.compute.gaps().is_empty())
+}
+
+/// What runs under `role` after the apply and is not EKS's: the source's instances, or without a
+/// full list of those, the instance profiles that keep the role.
+pub fn self_managed_users(cluster: &Cluster, role: &Arn) -> Vec<String> {
+    let (kept, left): (Vec<_>, Vec<_>) = profiles_of(cluster, role)
+        .into_iter()
+        .partition(|profile| is_same(cluster.plan.planned_profile_role(profile).as_ref(), role));
+    let left: Vec<Arn> = left.iter().filter_map(|profile| profile.before.arn("arn")).collect();
+    let mut users = Vec::new();
+    if let Some(compute) = cluster.source.map(|source| &source.compute) {
+        let holds_role = |profile: &Arn| {
+            let mut roles = compute.instance_profiles.items.get(profile).into_iter().flatten();
+            !is_made_by_eks(profile)
+                && !left.contains(profile)
+                && roles.any(|r| is_same(Some(r), role))
+        };
+        let running = compute.instances.items.iter();
+        let running =
+            running.filter(|(_, instance)| instance.profile.as_ref().is_some_and(holds_role));
+        users.extend(running.map(|(id, _)| format!("instance {id}")));
+    }
+    if !is_census_complete(cluster) {
+        users.extend(kept.iter().map(ToString::to_string));
+    }
+    users
+}
+
+/// EKS names a managed node group's instance profile `eks-` and a UUID.
+fn is_made_by_eks(profile: &Arn) -> bool {
+    let is_uuid =
+        |id: &str| id.len() == 36 && id.chars().all(|c| c.is_ascii_hexdigit() || c == '-');
+    profile.name().strip_prefix("eks-").is_some_and(is_uuid)
+}

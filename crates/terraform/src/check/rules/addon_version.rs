@@ -1,0 +1,73 @@
+//! The VPC CNI skips a minor version.
+
+use ekshift_core::addons::AddonVersion;
+use ekshift_core::{Rule, Severity};
+
+use crate::check::cluster::Cluster;
+use crate::check::report::Findings;
+use crate::plan::{Kind, Resource, Values};
+
+pub const RULE: Rule = Rule {
+    code: "plan-skips-cni-minor",
+    severity: Severity::Blocker,
+    acceptable: true,
+    title: "The plan moves vpc-cni by more than one minor version",
+    manual: "AWS supports moving the VPC CNI one minor version at a time, up or down, and \
+             UpdateAddon has been seen to refuse more. With `most_recent`, the jump comes without \
+             any edit.\n\n\
+             Pin `addon_version` and apply each minor version by itself. Where EKS offers no \
+             version in between, accept the finding.",
+};
+
+pub fn check(cluster: &Cluster, findings: &mut Findings) {
+    let is_cni = |addon: &&Resource| addon.after().text("addon_name").as_deref() == Some("vpc-cni");
+    let version = |side: &Values| side.text("addon_version")?.parse::<AddonVersion>().ok();
+    for addon in
+        cluster.of(Kind::Addon).filter(|addon| addon.alters("addon_version")).filter(is_cni)
+    {
+        let running = || cluster.source?.addons.objects_of("vpc-cni")?.version();
+        let Some(old) = version(&addon.before).or_else(running) else { continue };
+        let about = |message| cluster.about(&RULE, addon, message);
+        match version(addon.after()) {
+            Some(new) if new.minors_from(&old) > 1 => {
+                let next = if new > old {
+                    old.minor.saturating_add(1)
+                } else {
+                    old.minor.saturating_sub(1)
+                };
+                let message =
+                    format!("vpc-cni goes from {old} to {new}, and moves only one minor at a time");
+                findings.report(
+                    about(message)
+                        .help(format!("apply a v{}.{next} addon_version first", old.major)),
+                );
+            }
+            Some(_) => {}
+            None => {
+                let message = format!("which version vpc-cni goes to from {old}");
+                findings.cannot_tell(about(message).help("pin addon_version"));
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::check::testing::*;
+
+    #[test]
+    fn the_cni_moves_one_minor_at_a_time() {
+        case("cni_skipped").blocks(&RULE, &["v1.18.6-eksbuild.1 to v1.20.4-eksbuild.2", "v1.19"]);
+        let to = |version| {
+            case("cni_skipped").set("addon.cni", "/change/after/addon_version", json!(version))
+        };
+        to("v1.16.4-eksbuild.2").blocks(&RULE, &["v1.17"]);
+        to("v1.19.6-eksbuild.7").is_quiet();
+    }
+
+    #[test]
+    fn other_add_ons_may_skip() {
+        case("coredns_skipped").is_quiet();
+    }
+}

@@ -1,0 +1,123 @@
+//! A security group rule of a cluster is revoked before it is granted again.
+
+use std::collections::BTreeSet;
+
+use ekshift_core::{Rule, Severity, text};
+
+use crate::check::cluster::Cluster;
+use crate::check::network;
+use crate::check::report::Findings;
+use crate::check::wording::FORGET;
+use crate::plan::{Action, Kind, Resource, Values};
+
+pub const RULE: Rule = Rule {
+    code: "plan-security-group-gap",
+    severity: Severity::Warning,
+    acceptable: true,
+    title: "The plan replaces a rule of a cluster's security group, with a gap",
+    manual: "`aws_security_group_rule` is replaced on any edit but its description, and cannot be \
+             moved to `aws_vpc_security_group_ingress_rule`. Between revoking and granting, new \
+             connections are dropped. If the grant comes first it fails with \
+             InvalidPermission.Duplicate, and the revocation leaves no rule at all.\n\n\
+             To change the type of resource, forget the old one and import the rule by its `sgr-` \
+             id. To add a source, add a rule of its own.",
+};
+
+pub fn check(cluster: &Cluster, findings: &mut Findings) {
+    let destroyed = network::destroyed(cluster.plan, Kind::GroupRule);
+    if destroyed.is_empty() {
+        return;
+    }
+    let groups = &network::control_plane_groups(cluster) | &network::node_groups(cluster);
+    for old in destroyed {
+        let Some(group) = old.before.text("security_group_id") else { continue };
+        let revoked = Traffic::of(old, &old.before);
+        if !groups.contains(&group) && revoked.peers.is_disjoint(&groups) {
+            continue;
+        }
+        let grants_it_again = |new: &&Resource| {
+            new.creates()
+                && new.after().text("security_group_id").is_none_or(|id| id == group)
+                && Traffic::of(new, new.after()).overlaps(&revoked)
+        };
+        let heir = [old].into_iter().chain(cluster.plan.of(Kind::GroupRule)).find(grants_it_again);
+        let what = format!(
+            "the security group rule for {revoked} on {group}, which cluster {} relies on,",
+            cluster.name()
+        );
+        findings.report(match heir.or(Some(old).filter(|old| old.action == Action::DeleteThenCreate)) {
+            Some(heir) => {
+                let message = format!("{what} is revoked and then granted again by {heir}; connections fail in the gap");
+                let help = format!("keep the rule in place: let go of the old resource with {FORGET}, and import the rule into the new one");
+                cluster.about(&RULE, old, message).help(help)
+            }
+            None => {
+                let finding = cluster.about(&RULE, old, format!("{what} is revoked"));
+                finding.severity(Severity::Note).help("make sure that nothing still needs it")
+            }
+        });
+    }
+}
+
+/// What a rule of either type lets through.
+struct Traffic {
+    direction: String,
+    /// `None` for all.
+    ports: Option<(i64, i64)>,
+    /// Empty if they are not yet known.
+    peers: BTreeSet<String>,
+}
+
+impl Traffic {
+    fn of(rule: &Resource, side: &Values) -> Self {
+        let by_type = if rule.type_name.contains("egress") { "egress" } else { "ingress" };
+        let lists =
+            ["cidr_blocks", "ipv6_cidr_blocks", "prefix_list_ids"].map(|name| side.texts(name));
+        let own = (side.flag("self") == Some(true)).then_some("security_group_id");
+        let singles = "cidr_ipv4 cidr_ipv6 prefix_list_id source_security_group_id referenced_security_group_id";
+        let singles = singles.split(' ').chain(own).filter_map(|name| side.text(name));
+        let ports = side.get("from_port").as_i64().zip(side.get("to_port").as_i64());
+        Self {
+            direction: side.text("type").unwrap_or_else(|| by_type.to_owned()),
+            ports: ports.filter(|(_, to)| *to > 0),
+            peers: lists.into_iter().flatten().chain(singles).collect(),
+        }
+    }
+
+    fn overlaps(&self, other: &Self) -> bool {
+        self.direction == other.direction
+            && self.ports.zip(other.ports).is_none_or(|(a, b)| a.0 <= b.1 && b.0 <= a.1)
+            && (self.peers.is_empty() || !self.peers.is_disjoint(&other.peers))
+    }
+}
+
+impl std::fmt::Display for Traffic {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let towards = if self.direction == "egress" { "to" } else { "from" };
+        write!(f, "{} {towards} {}", self.direction, text::list(&self.peers))?;
+        match self.ports {
+            Some((from, to)) if from == to => write!(f, " at port {from}"),
+            Some((from, to)) => write!(f, " at ports {from}-{to}"),
+            None => Ok(()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::check::testing::*;
+
+    #[test]
+    fn a_rule_that_is_granted_again_leaves_a_gap() {
+        case("rule_retyped")
+            .warns(&RULE, &["10.0.0.0/16 at port 443", "aws_vpc_security_group_ingress_rule.new"]);
+        case("rule_extended").warns(&RULE, &["sg-rule_extended"]);
+    }
+
+    #[test]
+    fn a_change_in_place_or_on_another_group_does_not() {
+        case("rule_updated").is_quiet();
+        case("unrelated_changes").is_quiet();
+    }
+}

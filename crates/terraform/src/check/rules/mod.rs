@@ -1,0 +1,138 @@
+//! One rule a file, with its manual page and its tests.
+
+pub(super) mod accept_unused;
+mod access_gap;
+mod access_lost;
+mod addon_deleted;
+mod addon_lists;
+mod addon_overwrite;
+mod addon_role;
+mod addon_version;
+mod api_too_early;
+mod aws_auth_broken;
+mod aws_auth_destroyed;
+mod cluster_destroyed;
+mod cluster_role;
+mod creator_conflict;
+mod endpoint;
+mod entry_exists;
+mod entry_powerless;
+mod entry_refused;
+mod entry_stale;
+mod entry_too_early;
+mod group_in_use;
+mod group_rule_gap;
+mod identity_changed;
+mod key_changed;
+mod key_lost;
+mod last_admin;
+mod mode_order;
+mod node_group;
+mod node_role;
+mod nodes_cut_off;
+mod one_way;
+mod shared_role;
+pub(super) mod source_unused;
+mod unknown_access;
+mod version;
+
+use ekshift_core::Rule;
+
+use super::access::Access;
+use super::cluster::Cluster;
+use super::report::Findings;
+
+pub const ALL: &[&Rule] = &[
+    &accept_unused::RULE,
+    &access_gap::RULE,
+    &access_lost::RULE,
+    &addon_deleted::RULE,
+    &addon_lists::RULE,
+    &addon_overwrite::RULE,
+    &addon_role::RULE,
+    &addon_version::RULE,
+    &api_too_early::RULE,
+    &aws_auth_broken::RULE,
+    &aws_auth_destroyed::RULE,
+    &cluster_destroyed::RULE,
+    &cluster_role::RULE,
+    &creator_conflict::RULE,
+    &endpoint::RULE,
+    &entry_exists::RULE,
+    &entry_powerless::RULE,
+    &entry_refused::RULE,
+    &entry_stale::RULE,
+    &entry_too_early::RULE,
+    &group_in_use::RULE,
+    &group_rule_gap::RULE,
+    &identity_changed::RULE,
+    &key_changed::RULE,
+    &key_lost::RULE,
+    &last_admin::RULE,
+    &mode_order::RULE,
+    &node_group::RULE,
+    &node_role::RULE,
+    &nodes_cut_off::RULE,
+    &one_way::RULE,
+    &shared_role::RULE,
+    &source_unused::RULE,
+    &unknown_access::RULE,
+    &version::RULE,
+];
+
+/// For a cluster that runs today and afterwards.
+const OF_A_RUNNING_CLUSTER: &[fn(&Cluster, &mut Findings)] = &[
+    cluster_role::check,
+    mode_order::check,
+    version::check,
+    one_way::check,
+    key_changed::check,
+    key_lost::check,
+    addon_deleted::check,
+    addon_version::check,
+    addon_overwrite::check,
+    endpoint::check,
+    group_rule_gap::check,
+    group_in_use::check,
+    node_group::check,
+];
+
+/// For a new cluster too.
+const OF_ENTRIES: &[fn(&Access, &mut Findings)] = &[
+    entry_too_early::check,
+    entry_refused::check,
+    entry_exists::check,
+    creator_conflict::check,
+    entry_powerless::check,
+    aws_auth_broken::check,
+];
+
+/// Causes come before their effects: a rule passes over the principals that an earlier one explained.
+const OF_ACCESS: &[fn(&Access, &mut Findings)] = &[
+    aws_auth_destroyed::check,
+    entry_stale::check,
+    node_role::check,
+    shared_role::check,
+    api_too_early::check,
+    last_admin::check,
+    nodes_cut_off::check,
+    identity_changed::check,
+    access_lost::check,
+    access_gap::check,
+    unknown_access::check,
+];
+
+pub fn check_cluster(cluster: &Cluster, findings: &mut Findings) {
+    findings.next_cluster();
+    cluster_destroyed::check(cluster, findings);
+    if cluster.stays() {
+        OF_A_RUNNING_CLUSTER.iter().for_each(|rule| rule(cluster, findings));
+    }
+    addon_lists::check(cluster, findings);
+    addon_role::check(cluster, findings);
+    let access = Access::of(cluster);
+    OF_ENTRIES.iter().for_each(|rule| rule(&access, findings));
+    if cluster.stays() {
+        OF_ACCESS.iter().for_each(|rule| rule(&access, findings));
+    }
+}

@@ -1,0 +1,255 @@
+//! One resource of a plan, and what the apply does to it.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use serde_json::Value;
+
+use super::document::{Change, ResourceChange, StateResource};
+use super::values::{Values, parse};
+
+/// The types of resource that are read. Every other is skipped.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Kind {
+    Cluster,
+    Entry,
+    Association,
+    Addon,
+    NodeGroup,
+    FargateProfile,
+    Role,
+    User,
+    InstanceProfile,
+    /// Tells who runs Terraform.
+    Caller,
+    Key,
+    KeyAlias,
+    SecurityGroup,
+    GroupRule,
+    /// An instance, or what instances are launched from.
+    Machine,
+    ConfigMap,
+    /// Owns some keys of a ConfigMap that something else made.
+    ConfigMapData,
+    Manifest,
+    KubectlManifest,
+    /// With its Kubernetes kind.
+    Rbac(&'static str),
+}
+
+impl Kind {
+    fn of(type_name: &str) -> Option<Self> {
+        Some(match type_name.strip_suffix("_v1").unwrap_or(type_name) {
+            "aws_eks_cluster" => Self::Cluster,
+            "aws_eks_access_entry" => Self::Entry,
+            "aws_eks_access_policy_association" => Self::Association,
+            "aws_eks_addon" => Self::Addon,
+            "aws_eks_node_group" => Self::NodeGroup,
+            "aws_eks_fargate_profile" => Self::FargateProfile,
+            "aws_iam_role" => Self::Role,
+            "aws_iam_user" => Self::User,
+            "aws_iam_instance_profile" => Self::InstanceProfile,
+            "aws_caller_identity" | "aws_iam_session_context" => Self::Caller,
+            "aws_kms_key" | "aws_kms_external_key" | "aws_kms_replica_key" => Self::Key,
+            "aws_kms_replica_external_key" => Self::Key,
+            "aws_kms_alias" => Self::KeyAlias,
+            "aws_security_group" => Self::SecurityGroup,
+            "aws_security_group_rule" => Self::GroupRule,
+            "aws_vpc_security_group_ingress_rule" => Self::GroupRule,
+            "aws_vpc_security_group_egress_rule" => Self::GroupRule,
+            "aws_launch_template" | "aws_launch_configuration" | "aws_instance" => Self::Machine,
+            "kubernetes_config_map" => Self::ConfigMap,
+            "kubernetes_config_map_v1_data" => Self::ConfigMapData,
+            "kubernetes_manifest" => Self::Manifest,
+            "kubectl_manifest" => Self::KubectlManifest,
+            "kubernetes_role" => Self::Rbac("Role"),
+            "kubernetes_cluster_role" => Self::Rbac("ClusterRole"),
+            "kubernetes_role_binding" => Self::Rbac("RoleBinding"),
+            "kubernetes_cluster_role_binding" => Self::Rbac("ClusterRoleBinding"),
+            _ => return None,
+        })
+    }
+
+    /// Whether it has a `cluster_name`.
+    pub fn names_its_cluster(self) -> bool {
+        matches!(
+            self,
+            Self::Entry | Self::Association | Self::Addon | Self::NodeGroup | Self::FargateProfile
+        )
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Action {
+    /// Nothing happens to the real object: it is unchanged, moved, imported as it is, or data.
+    Keep,
+    /// It leaves the state and stays in the world.
+    Forget,
+    /// A data source that is read during the apply.
+    Read,
+    Create,
+    Update,
+    Delete,
+    DeleteThenCreate,
+    CreateThenDelete,
+}
+
+#[derive(Debug)]
+pub struct Resource<'a> {
+    pub address: Cow<'a, str>,
+    pub type_name: Cow<'a, str>,
+    pub kind: Kind,
+    pub action: Action,
+    pub is_data: bool,
+    pub before: Values<'a>,
+    after: Values<'a>,
+    unknown: Values<'a>,
+    pub(super) change: Change<'a>,
+    reason: super::document::Raw<'a>,
+}
+
+impl<'a> Resource<'a> {
+    /// None for a type that is not read, and two for a change that concerns two objects.
+    pub(super) fn read(raw: &ResourceChange<'a>) -> Result<Vec<Self>, String> {
+        let Some(kind) = Kind::of(&raw.type_name) else { return Ok(Vec::new()) };
+        let with = |action| Self::new(raw, kind, action);
+        let actions = raw.change.actions.and_then(|raw| serde_json::from_str(raw.get()).ok());
+        let actions: Vec<&str> = actions.unwrap_or_default();
+        let resource = with(match actions.as_slice() {
+            ["no-op"] => Action::Keep,
+            ["forget"] => Action::Forget,
+            ["read"] => Action::Read,
+            ["create"] => Action::Create,
+            ["update"] => Action::Update,
+            ["delete"] => Action::Delete,
+            ["delete", "create"] => Action::DeleteThenCreate,
+            ["create", "delete"] => Action::CreateThenDelete,
+            ["forget", "create"] | ["create", "forget"] => {
+                return Ok(vec![with(Action::Forget), with(Action::Create)]);
+            }
+            _ => return Err(format!("{} has actions that ekshift does not know", raw.address)),
+        });
+        let is_object = |raw: super::document::Raw| raw.is_some_and(|r| r.get().starts_with('{'));
+        let needs_before = resource.destroys() || resource.action == Action::Update;
+        if (needs_before && !is_object(raw.change.before))
+            || (resource.writes() && !is_object(raw.change.after))
+        {
+            return Err(format!("{} lacks its values before or after the change", raw.address));
+        }
+        if resource.moves_to_another_cluster() {
+            return Ok(vec![with(Action::Delete), with(Action::Create)]);
+        }
+        Ok(vec![resource])
+    }
+
+    /// A data source, or a resource that `-target` left out of the changes.
+    pub(super) fn unchanged(raw: StateResource<'a>) -> Option<Self> {
+        let kind = Kind::of(&raw.type_name)?;
+        let StateResource { address, mode, type_name, values, sensitive_values } = raw;
+        let change =
+            Change { before: values, before_sensitive: sensitive_values, ..Change::default() };
+        let raw = ResourceChange { address, mode, type_name, change, action_reason: None };
+        Some(Self::new(&raw, kind, Action::Keep))
+    }
+
+    fn new(raw: &ResourceChange<'a>, kind: Kind, action: Action) -> Self {
+        let change = raw.change;
+        Self {
+            address: raw.address.clone(),
+            type_name: raw.type_name.clone(),
+            kind,
+            action,
+            is_data: raw.mode == "data",
+            before: Values::new(change.before.filter(|_| action != Action::Create)),
+            after: Values::new(change.after.filter(|_| action != Action::Delete)),
+            unknown: Values::new(change.after_unknown),
+            change,
+            reason: raw.action_reason,
+        }
+    }
+
+    fn moves_to_another_cluster(&self) -> bool {
+        self.is_replaced()
+            && self.kind.names_its_cluster()
+            && (self.after.text("cluster_name"))
+                .is_some_and(|name| Some(name) != self.before.text("cluster_name"))
+    }
+
+    /// The real object after the apply.
+    pub fn after(&self) -> &Values<'a> {
+        if self.changes() || self.action == Action::Read { &self.after } else { &self.before }
+    }
+
+    /// The values before, or for something new, after.
+    pub fn either(&self) -> &Values<'a> {
+        if self.before.exists() { &self.before } else { &self.after }
+    }
+
+    /// Whether the value at `path` is known only after the apply.
+    pub fn is_unknown(&self, path: &str) -> bool {
+        self.action != Action::Keep && self.unknown.marks(path)
+    }
+
+    /// Whether that is so of the value at `path` or of anything in it.
+    pub fn has_unknown(&self, path: &str) -> bool {
+        self.is_unknown(path) || self.unknown.get(path).to_string().contains("true")
+    }
+
+    /// Whether the apply sets or may set the value at `path` to something else.
+    pub fn alters(&self, path: &str) -> bool {
+        self.writes() && (self.is_unknown(path) || self.before.get(path) != self.after.get(path))
+    }
+
+    pub fn changes(&self) -> bool {
+        self.writes() || self.destroys()
+    }
+
+    pub fn writes(&self) -> bool {
+        self.creates() || self.action == Action::Update
+    }
+
+    pub fn creates(&self) -> bool {
+        self.action == Action::Create || self.is_replaced()
+    }
+
+    pub fn destroys(&self) -> bool {
+        !self.is_data && (self.action == Action::Delete || self.is_replaced())
+    }
+
+    pub fn is_replaced(&self) -> bool {
+        matches!(self.action, Action::DeleteThenCreate | Action::CreateThenDelete)
+    }
+
+    /// Whether the object that exists now exists afterwards.
+    pub fn stays(&self) -> bool {
+        self.before.exists() && !self.destroys()
+    }
+
+    pub fn is_imported(&self) -> bool {
+        self.change.importing.is_some()
+    }
+
+    /// Terraform's `action_reason`, such as `replace_because_tainted`.
+    pub fn reason(&self) -> &str {
+        self.reason.map_or("", |raw| raw.get().trim_matches('"'))
+    }
+
+    /// The paths of the attributes that force the replacement.
+    pub fn replace_paths(&self) -> Vec<String> {
+        let step = |step: &Value| step.as_str().map_or_else(|| step.to_string(), str::to_owned);
+        let path = |path: &Value| Some(path.as_array()?.iter().map(step).collect::<Vec<_>>());
+        let paths = parse(self.change.replace_paths);
+        paths.as_array().into_iter().flatten().filter_map(path).map(|p| p.join(".")).collect()
+    }
+
+    /// "destroyed" or "replaced".
+    pub fn how_it_goes(&self) -> &'static str {
+        if self.is_replaced() { "replaced" } else { "destroyed" }
+    }
+}
+
+impl fmt::Display for Resource<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.address)
+    }
+}

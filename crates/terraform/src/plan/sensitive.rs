@@ -1,0 +1,140 @@
+//! Keeps what the plan marks as sensitive out of findings.
+//!
+//! The JSON holds such values in the clear, and the rules judge them like any other. They are
+//! taken out of the finished text, in one place, so that no rule can forget to.
+
+use std::collections::BTreeSet;
+
+use ekshift_core::Arn;
+use ekshift_core::input::syntax;
+use serde_json::Value;
+
+use super::values::parse;
+use super::{Resource, TerraformPlan};
+
+pub const HIDDEN: &str = "(sensitive)";
+
+/// Every cluster has these, and findings cannot be told without them.
+const COMMON_WORDS: &str = "system:masters system:nodes system:bootstrappers aws-auth kube-system \
+                            ConfigMap v1 system:node:{{EC2PrivateDNSName}}";
+
+/// The attributes in which a plan may show openly what a sensitive document also holds.
+const NAMING: [&str; 6] =
+    ["arn", "name", "principal_arn", "addon_name", "data", "yaml_body_parsed"];
+
+/// Documents within documents, such as `mapRoles` in a manifest, are opened this deep.
+const MAX_NESTING: usize = 3;
+
+#[derive(Debug, Default)]
+pub struct Secrets(Vec<String>);
+
+impl Secrets {
+    /// A marked value is always hidden. So is each value in a marked YAML or JSON document,
+    /// unless the plan shows that one unmarked elsewhere.
+    pub fn of(plan: &TerraformPlan) -> Self {
+        let (mut whole, mut pieces) = (BTreeSet::new(), BTreeSet::new());
+        for (value, mask) in plan.resources.iter().flat_map(sides) {
+            if mask.is_some_and(|mask| mask.get().contains("true")) {
+                marked(&parse(value), &parse(mask), &mut whole);
+            }
+        }
+        whole.iter().for_each(|text| split(text, MAX_NESTING, &mut pieces));
+        if !pieces.is_empty() {
+            let public = public_words(plan, &whole);
+            pieces.retain(|piece| !public.contains(piece));
+        }
+        let mut all: Vec<String> = whole.into_iter().chain(pieces).collect();
+        // Quoted text is shown escaped.
+        all.extend(all.clone().iter().map(|text| Value::from(&**text).to_string()));
+        all.sort_by_key(|text| std::cmp::Reverse(text.len()));
+        Self(all)
+    }
+
+    pub fn hide(&self, text: &str) -> String {
+        self.0.iter().fold(text.to_owned(), |text, secret| replace_words(text, secret))
+    }
+}
+
+fn sides<'a>(resource: &Resource<'a>) -> [(super::document::Raw<'a>, super::document::Raw<'a>); 2] {
+    let change = resource.change;
+    [(change.before, change.before_sensitive), (change.after, change.after_sensitive)]
+}
+
+fn marked(value: &Value, mask: &Value, found: &mut BTreeSet<String>) {
+    match mask {
+        Value::Bool(true) => leaves(value, found),
+        Value::Array(masks) => {
+            masks.iter().enumerate().for_each(|(at, mask)| marked(&value[at], mask, found));
+        }
+        Value::Object(masks) => {
+            masks.iter().for_each(|(key, mask)| marked(&value[key], mask, found))
+        }
+        _ => {}
+    }
+}
+
+fn leaves(value: &Value, found: &mut BTreeSet<String>) {
+    match value {
+        Value::String(text) if !text.trim().is_empty() => _ = found.insert(text.clone()),
+        Value::Number(number) => _ = found.insert(number.to_string()),
+        Value::Array(items) => items.iter().for_each(|item| leaves(item, found)),
+        Value::Object(fields) => fields.values().for_each(|field| leaves(field, found)),
+        _ => {}
+    }
+}
+
+/// The parts of `text` that a finding could show without the rest.
+fn split(text: &str, depth: usize, found: &mut BTreeSet<String>) {
+    if let Ok(arn) = text.parse::<Arn>() {
+        found.extend([arn.canonical().to_string(), arn.name().to_owned()]);
+        found.remove("");
+    } else if let Some((fixed, _)) = text.split_once("{{").filter(|_| !text.contains('\n')) {
+        found.extend(Some(fixed.to_owned()).filter(|fixed| fixed.len() > 3));
+    }
+    if depth == 0 || !(text.contains('\n') || text.contains(": ") || text.starts_with(['{', '['])) {
+        return;
+    }
+    let mut inner = BTreeSet::new();
+    match syntax::parse_documents("", text) {
+        Ok(documents) if !documents.iter().any(Value::is_string) => {
+            documents.iter().for_each(|document| leaves(document, &mut inner));
+        }
+        _ => {
+            let words = text.split(|c: char| c.is_whitespace() || "\"',[]".contains(c));
+            inner.extend(words.filter(|w| w.len() > 3 && !w.ends_with(':')).map(str::to_owned));
+        }
+    }
+    inner.iter().for_each(|text| split(text, depth - 1, found));
+    found.extend(inner);
+}
+
+fn public_words(plan: &TerraformPlan, secret: &BTreeSet<String>) -> BTreeSet<String> {
+    let mut shown: BTreeSet<String> = COMMON_WORDS.split_whitespace().map(str::to_owned).collect();
+    for values in plan.resources.iter().flat_map(|resource| [&resource.before, resource.after()]) {
+        NAMING.iter().for_each(|name| leaves(&values.get(name), &mut shown));
+    }
+    shown.retain(|text| !secret.contains(text));
+    let mut public = shown.clone();
+    shown.iter().for_each(|text| split(text, MAX_NESTING, &mut public));
+    public
+}
+
+/// Replaces `secret` where it is not just a part of a longer word.
+fn replace_words(text: String, secret: &str) -> String {
+    if !text.contains(secret) {
+        return text;
+    }
+    let (mut result, mut done) = (String::new(), 0);
+    let is_word = |c: char| c.is_alphanumeric() || c == '_';
+    for (at, _) in text.match_indices(secret) {
+        let end = at + secret.len();
+        let joined = (text[..at].ends_with(is_word) && secret.starts_with(is_word))
+            || (text[end..].starts_with(is_word) && secret.ends_with(is_word));
+        // A long secret is no chance part of a word.
+        if !joined || secret.len() >= 12 {
+            result.extend([&text[done..at], HIDDEN]);
+            done = end;
+        }
+    }
+    result + &text[done..]
+}
