@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
 use super::dump::{self, CREATOR, Person};
-use super::plan::PEOPLE;
+use super::plan::{PEOPLE, steps_of_whole_plan};
 use super::sandbox::Sandbox;
 use super::{Bench, Figure, measure};
 
@@ -17,6 +17,7 @@ const PEOPLE_ASKED_ABOUT: usize = 60;
 pub fn figures(bench: &Bench) -> Result<Vec<Figure>> {
     dump::write(&bench.folder.join("large"), PEOPLE)?;
     dump::write(&bench.folder.join("sample"), PEOPLE_ASKED_ABOUT)?;
+    steps_of_whole_plan(bench)?;
     let diff = bench.ekshift(&format!("access diff --from large --creator {CREATOR} --exit-code"));
     let [diff] = measure::medians(5, [(&diff, 0)])?;
 

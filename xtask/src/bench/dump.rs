@@ -156,14 +156,20 @@ fn aws_auth(people: usize) -> Value {
 
 fn rbac(people: usize) -> Value {
     let of_core = |it: &Role| {
-        role(it.name, json!({"apiGroups": [""], "resources": it.resources, "verbs": it.verbs}))
+        role(it.name, &[json!({"apiGroups": [""], "resources": it.resources, "verbs": it.verbs})])
     };
     let subject = |kind: &str, name: &str| json!({"apiGroup": RBAC, "kind": kind, "name": name});
     let mut items = vec![
         of_core(&READER),
         of_core(&OWNER),
-        role("cluster-admin", json!({"apiGroups": ["*"], "resources": ["*"], "verbs": ["*"]})),
-        role("system:monitoring", json!({"nonResourceURLs": ["/metrics"], "verbs": ["get"]})),
+        role(
+            "cluster-admin",
+            &[
+                json!({"apiGroups": ["*"], "resources": ["*"], "verbs": ["*"]}),
+                json!({"nonResourceURLs": ["*"], "verbs": ["*"]}),
+            ],
+        ),
+        role("system:monitoring", &[json!({"nonResourceURLs": ["/metrics"], "verbs": ["get"]})]),
     ];
     // RBAC counts as collected only with a Role and a RoleBinding of kube-system in it.
     let mut namespaced = of_core(&READER);
@@ -204,9 +210,9 @@ fn object(kind: &str, name: &str) -> Value {
     })
 }
 
-fn role(name: &str, rule: Value) -> Value {
+fn role(name: &str, rules: &[Value]) -> Value {
     let mut role = object("ClusterRole", name);
-    role["rules"] = vec![rule].into();
+    role["rules"] = rules.into();
     role
 }
 

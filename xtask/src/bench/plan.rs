@@ -1,7 +1,5 @@
 //! `plan` beside jq, and beside itself on a tenth of the cluster.
 
-use std::process::Command;
-
 use anyhow::{Result, ensure};
 
 use super::dump::{self, CREATOR};
@@ -12,11 +10,11 @@ pub const PEOPLE: usize = 3_000;
 pub fn figures(bench: &Bench) -> Result<Vec<Figure>> {
     let bytes = dump::write(&bench.folder.join("large"), PEOPLE)?;
     dump::write(&bench.folder.join("huge"), 10 * PEOPLE)?;
-    let plan = |dump, more| bench.ekshift(&format!("plan --from {dump} --creator {CREATOR}{more}"));
-    let steps = steps_of_whole_plan(plan("large", " --format json"))?;
+    let plan = |dump| bench.ekshift(&format!("plan --from {dump} --creator {CREATOR}"));
+    let steps = steps_of_whole_plan(bench)?;
     let jq = bench.command("jq", &format!("empty large/{}", dump::FILES.join(" large/")));
     let [large, jq, huge] =
-        measure::medians(5, [(&plan("large", ""), 0), (&jq, 0), (&plan("huge", ""), 0)])?;
+        measure::medians(5, [(&plan("large"), 0), (&jq, 0), (&plan("huge"), 0)])?;
 
     let (bindings, megabytes) = (dump::bindings_for(PEOPLE), bytes as f64 / 1e6);
     let (slower, time, memory) = (
@@ -52,7 +50,8 @@ pub fn figures(bench: &Bench) -> Result<Vec<Figure>> {
 }
 
 /// A plan that stops short would be quick for the wrong reason.
-fn steps_of_whole_plan(command: Command) -> Result<usize> {
+pub fn steps_of_whole_plan(bench: &Bench) -> Result<usize> {
+    let command = bench.ekshift(&format!("plan --from large --creator {CREATOR} --format json"));
     let plan = measure::json_of(command)?;
     let steps = plan["steps"].as_array().map_or(0, Vec::len);
     let is_whole = plan["verdict"] == "proven" && plan["result"]["authenticationMode"] == "API";
