@@ -90,9 +90,33 @@ def load_managed_policies(arn):
         iam.managed_policies.update({policy.arn: policy for policy in iam.aws_managed_policies})
 
 
+def mend_security_group_rules():
+    """EC2 shows a description whatever a rule's source is, and asks no ports of protocol -1."""
+    from moto.ec2.models.security_groups import SecurityGroupBackend, SecurityGroupRule
+
+    SecurityGroupRule.description = property(
+        lambda rule: rule.ip_range.get("Description") or rule.source_group.get("Description"))
+    modify = SecurityGroupBackend.modify_security_group_rules
+
+    def modify_with_ports(backend, group_id, rules):
+        for rule in rules.values():
+            if rule.get("IpProtocol") == "-1":
+                rule.update(FromPort=-1, ToPort=-1)
+        modify(backend, group_id, rules)
+
+    SecurityGroupBackend.modify_security_group_rules = modify_with_ports
+
+
+def create_app(service):
+    """moto loads a service when it is first called, and EC2 is slow to load."""
+    if service == "ec2":
+        mend_security_group_rules()
+    return create_backend_app(service)
+
+
 OPERATIONS = {f.__name__: f for f in
               (reset, put_principal, delete_principal, put_profile, put_key, load_managed_policies)}
-moto = DomainDispatcherApplication(create_backend_app)
+moto = DomainDispatcherApplication(create_app)
 
 
 def application(environ, start_response):
