@@ -1,7 +1,7 @@
 //! Reads and changes a live cluster. Internal to ekshift: this is not a stable API.
 //!
-//! [`collect`] reads a [`Cluster`] into a snapshot. Steps are carried out as a [`Job`], which puts
-//! its intent into the [`journal`] first. Nothing here decides what to change: plans do.
+//! [`collect()`] reads a [`Cluster`] into a snapshot. [`apply`] and [`rollback`] hand steps to a
+//! [`Runner`], which puts each into the [`journal`] first. Nothing here decides what to change.
 
 pub mod addons;
 mod apply;

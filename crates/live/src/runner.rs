@@ -188,15 +188,17 @@ impl<'a> Runner<'a> {
         }
     }
 
-    /// After a step on the caller's own entry, a new token must still get in if the plan says so.
+    /// After a switch or a step on the caller's own entry, a new token must get in before more is done.
     async fn await_caller(&self, action: &Action, console: &Console) -> Result<()> {
         let kube = &self.cluster.kube;
-        if action.principal().map(PrincipalId::of) != Some(PrincipalId::of(&kube.principal)) {
-            return Ok(());
-        }
-        let mut after = self.state.clone();
-        action.apply(&mut after);
-        if !after.is_administrator(&kube.principal.canonical()) {
+        let stays_administrator = || {
+            let mut after = self.state.clone();
+            action.apply(&mut after);
+            after.is_administrator(&kube.principal.canonical())
+        };
+        let is_own =
+            action.principal().map(PrincipalId::of) == Some(PrincipalId::of(&kube.principal));
+        if !(matches!(action, Action::SwitchMode { .. }) || is_own && stays_administrator()) {
             return Ok(());
         }
         let look = async || {

@@ -8,9 +8,12 @@ mod sign;
 use std::sync::Arc;
 use std::time::Duration;
 
+use aws_config::profile::ProfileFileCredentialsProvider;
+use aws_config::provider_config::ProviderConfig;
 use aws_config::retry::RetryConfig;
 use aws_config::timeout::TimeoutConfig;
 use aws_config::{BehaviorVersion, Region, SdkConfig};
+use aws_credential_types::provider::SharedCredentialsProvider;
 use aws_sdk_eks::error::{ProvideErrorMetadata, SdkError};
 use aws_smithy_http_client::proxy::ProxyConfig;
 use aws_smithy_http_client::tls::{Provider, rustls_provider::CryptoMode};
@@ -64,20 +67,7 @@ macro_rules! client {
 impl Aws {
     /// Reads the SDK's usual environment and profiles. Calls nothing yet.
     pub async fn connect(options: &Options) -> Result<Self> {
-        let http = Builder::new().build_with_connector_fn(|settings, _| connector(settings));
-        let timeouts = TimeoutConfig::builder()
-            .connect_timeout(CONNECT_TIMEOUT)
-            .operation_attempt_timeout(CALL_TIMEOUT);
-        let mut loader = aws_config::defaults(BehaviorVersion::latest())
-            .http_client(http)
-            .timeout_config(timeouts.build());
-        if let Some(profile) = &options.profile {
-            loader = loader.profile_name(profile);
-        }
-        if let Some(region) = &options.region {
-            loader = loader.region(Region::new(region.clone()));
-        }
-        let config = loader.load().await;
+        let config = load_config(options).await;
         let region = config.region().map(Region::to_string).ok_or_else(|| {
             Error::Refused("no AWS region is set: pass --region or set AWS_REGION".to_owned())
         })?;
@@ -179,6 +169,30 @@ impl Aws {
         let send = |token| self.eks.list_clusters().set_next_token(token).send();
         Ok(names(&self.pages("eks:ListClusters", "clusters", send).await?, "clusters"))
     }
+}
+
+async fn load_config(options: &Options) -> SdkConfig {
+    let http = Builder::new().build_with_connector_fn(|settings, _| connector(settings));
+    let timeouts = TimeoutConfig::builder()
+        .connect_timeout(CONNECT_TIMEOUT)
+        .operation_attempt_timeout(CALL_TIMEOUT);
+    let mut loader = aws_config::defaults(BehaviorVersion::latest())
+        .http_client(http.clone())
+        .timeout_config(timeouts.build());
+    if let Some(region) = &options.region {
+        loader = loader.region(Region::new(region.clone()));
+    }
+    let Some(profile) = &options.profile else { return loader.load().await };
+    let config = loader.profile_name(profile).load().await;
+    // The SDK would prefer keys in the environment. In the AWS CLI, a profile that is asked for wins.
+    let context = ProviderConfig::without_region()
+        .with_http_client(http)
+        .with_behavior_version(config.behavior_version())
+        .with_use_fips(config.use_fips())
+        .with_use_dual_stack(config.use_dual_stack())
+        .with_region(config.region().cloned());
+    let own = ProfileFileCredentialsProvider::builder().configure(&context).profile_name(profile);
+    config.into_builder().credentials_provider(SharedCredentialsProvider::new(own.build())).build()
 }
 
 /// The strings in the array under `key`.

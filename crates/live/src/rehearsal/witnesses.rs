@@ -34,11 +34,13 @@ impl<'a> Witnesses<'a> {
         let entries = job.before.entries.iter().filter(|entry| {
             let id = PrincipalId::of(&entry.principal_arn);
             (id == caller || rows.row_for(&id).is_some())
-                && !entry.kind.is_node()
                 && job.before.live_entry(&id) == Some(entry)
         });
+        let (of_nodes, entries): (Vec<_>, Vec<_>) = entries.partition(|it| it.kind.is_node());
         let logins = try_join_all(
-            entries.map(async |entry| Ok::<_, Error>((entry, log_in(job, entry).await?))),
+            entries
+                .into_iter()
+                .map(async |entry| Ok::<_, Error>((entry, log_in(job, entry).await?))),
         );
         let mut witnesses = Self { job, tested: Vec::new(), untested: BTreeMap::new() };
         for (entry, login) in logins.await? {
@@ -47,6 +49,16 @@ impl<'a> Witnesses<'a> {
                 Err(reason) => {
                     witnesses.untested.entry(reason).or_default().push(&entry.principal_arn)
                 }
+            }
+        }
+        for role in of_nodes.into_iter().map(|entry| &entry.principal_arn) {
+            let users = job.before.compute.users_of(&PrincipalId::of(role));
+            if !users.iter().any(|user| user.starts_with("instance ")) {
+                witnesses
+                    .untested
+                    .entry("no instance is known to use these node roles")
+                    .or_default()
+                    .push(role);
             }
         }
         Ok(witnesses)

@@ -1,10 +1,12 @@
 //! Takes back the steps since the last one-way step, newest first, under the same proof as a plan.
 
 mod inverse;
+mod locked_out;
 
 use std::path::Path;
 
-use ekshift_core::prove::prove;
+use ekshift_core::access::migrate::with_creator;
+use ekshift_core::prove::{Violation, prove};
 use ekshift_core::snapshot::fact;
 use ekshift_core::{Action, Inventory, PrincipalId, Target};
 use inverse::{Inverse, Reversal};
@@ -13,7 +15,6 @@ use crate::collect::RUN_RECORD;
 use crate::journal::{Era, Undoable};
 use crate::lock::Lock;
 use crate::rehearsal::rows;
-use crate::steps::entries::Entries;
 use crate::{
     Cluster, Console, End, Error, Event, Outcome, Question, Result, Runner, Settings, collect,
     store,
@@ -28,7 +29,7 @@ pub async fn rollback(
 ) -> Result<Outcome> {
     let journal = cluster.open_journal(journals).await?;
     let runner = Runner::new(cluster, console, &journal, settings);
-    let mut run = Rollback { runner, lock: None, has_begun: false };
+    let mut run = Rollback { runner, lock: None };
     let kept_out = run.take_lock().await?;
     let end = match Box::pin(run.all_steps(kept_out)).await {
         Ok(end) => end,
@@ -38,16 +39,14 @@ pub async fn rollback(
         lock.release().await;
     }
     let Runner { state, done: steps_done, .. } = run.runner;
-    let saved = state.run.as_ref().is_some_and(|run| run.saved_aws_auth.is_some());
-    let rows_are_out =
-        saved && state.mode.reads_aws_auth() && state.aws_auth().is_none_or(|it| it.maps_nobody());
+    let is_empty = state.aws_auth().is_none_or(|aws_auth| aws_auth.maps_nobody());
+    let rows_are_out = is_empty && has_saved_rows(&state) && state.mode.reads_aws_auth();
     Ok(Outcome { end, steps_done, mode: state.mode, rows_are_out })
 }
 
 struct Rollback<'a> {
     runner: Runner<'a>,
     lock: Option<Lock>,
-    has_begun: bool,
 }
 
 impl Rollback<'_> {
@@ -78,20 +77,15 @@ impl Rollback<'_> {
             steps = self.of_this_era(self.runner.journal.steps());
         }
         let mut inverse = Inverse::of(&steps, &self.runner.state)?;
-        let proof =
-            prove(&self.runner.state, inverse.actions.iter().map(|it| &it.action), &inverse.intent);
+        let actions = inverse.actions.iter().map(|it| &it.action);
+        let proof = prove(&self.runner.state, actions, &inverse.intent);
         if !proof.violations.is_empty() {
-            let objections = proof.violations.iter().map(|violation| {
-                let step = inverse.actions.get(violation.index).map(|it| it.action.describe());
-                let (who, what) =
-                    (&violation.change.principal, violation.change.difference.summary());
-                format!("at the step \"{}\", {who} {what}", step.unwrap_or_default())
-            });
+            let objections = proof.violations.iter().map(|it| objection(it, &inverse.actions));
             return Ok(End::Unsafe(objections.collect()));
         }
         let changes = proof.changes.iter().filter(|change| change.difference.is_change());
         let notes = changes
-            .map(|it| format!("{} {}, as before the run.", it.principal, it.difference.summary()));
+            .map(|it| format!("As before the run, {} {}.", it.principal, it.difference.summary()));
         if !self.begin(&inverse.actions, notes.collect()) {
             return console.check().map(|()| End::Declined);
         }
@@ -109,16 +103,9 @@ impl Rollback<'_> {
         self.run(&inverse.actions).await?;
         // In API mode the record still says what is to become of aws-auth.
         let state = &self.runner.state;
-        let saved = state.run.as_ref().is_some_and(|run| run.saved_aws_auth.is_some());
-        if state.mode.reads_aws_auth() || !saved {
-            let has_creator_to_repair = state.creator.iter().any(|it| {
-                !state.entries.of(&PrincipalId::of(it)).is_empty()
-                    && state
-                        .aws_auth()
-                        .is_some_and(|rows| rows.row_for(&PrincipalId::of(it)).is_some())
-            });
+        if state.mode.reads_aws_auth() || !has_saved_rows(state) {
             store::remove_copies(&cluster.kube).await?;
-            if !has_creator_to_repair {
+            if !has_creator_to_repair(state) {
                 store::remove_record(&cluster.kube).await?;
             }
         }
@@ -126,78 +113,6 @@ impl Rollback<'_> {
             journal.finish_rollback()?;
         }
         Ok(())
-    }
-
-    /// Entries need no Kubernetes. Returns `None` as soon as the caller is back in, so that the
-    /// rest is done under the lock and the proof.
-    async fn with_iam_alone(&mut self, cause: Error) -> Result<Option<End>> {
-        let Runner { cluster, console, journal, .. } = self.runner;
-        self.read(&[fact::ACCESS_ENTRIES]).await?;
-        let steps = self.of_this_era(journal.steps());
-        if steps.is_empty() {
-            return Err(Error::Refused(format!(
-                "{cause}, and the journal has nothing to take back\n{}",
-                cluster.recipe_to_get_back_in(&self.runner.state)
-            )));
-        }
-        console
-            .warn(&format!("{cause}; going on with IAM rights alone, without the lock or a proof"));
-        let Inverse { saved, actions, mut remarks, .. } = Inverse::of(&steps, &self.runner.state)?;
-        let caller = Some(PrincipalId::of(&cluster.kube.principal));
-        let (own, others): (Vec<_>, Vec<_>) = actions
-            .into_iter()
-            .partition(|it| it.action.principal().map(PrincipalId::of) == caller);
-        let (entries, mut left): (Vec<_>, Vec<_>) =
-            others.into_iter().partition(|it| it.action.principal().is_some());
-        if saved.is_some() || self.edits_rows(&left) {
-            // Deleting an entry whose row may be out would lock its principal out too.
-            if saved.is_some() && !matches!(cause, Error::Unreachable { .. }) {
-                if !self.begin(
-                    own.iter().chain(&entries),
-                    vec!["First, the caller's own entry is made anew.".to_owned()],
-                ) {
-                    return console.check().map(|()| Some(End::Declined));
-                }
-                self.readmit(&steps).await?;
-            }
-            left.extend(own.into_iter().chain(entries));
-            remarks.push("The rows of aws-auth may be out, so no entry was deleted.".to_owned());
-        } else {
-            if !self.begin(own.iter().chain(&entries), Vec::new()) {
-                return console.check().map(|()| Some(End::Declined));
-            }
-            self.run(&own).await?;
-            console.pause(self.runner.settings.timing.settle).await?;
-            match self.take_lock().await? {
-                None => return Ok(None),
-                Some(Error::Unauthenticated(_)) if self.runner.state.mode.reads_aws_auth() => {
-                    left.extend(entries);
-                    remarks.push("aws-auth does not admit the caller and may be broken, so the other entries stay.".to_owned());
-                }
-                Some(_) => self.run(&entries).await?,
-            }
-        }
-        if self.take_lock().await?.is_none() {
-            return Ok(None);
-        }
-        remarks.push(cluster.recipe_to_get_back_in(&self.runner.state));
-        Ok(Some(End::RolledBack { remarks, left: left.into_iter().map(|it| it.action).collect() }))
-    }
-
-    fn edits_rows(&self, actions: &[Reversal]) -> bool {
-        self.runner.state.mode.reads_aws_auth()
-            && actions.iter().any(|it| matches!(it.action, Action::EditAwsAuth { .. }))
-    }
-
-    /// Gives the caller the entry that the run left it with, even if that has been deleted since.
-    async fn readmit(&self, steps: &[Undoable]) -> Result<()> {
-        let Runner { cluster, console, .. } = self.runner;
-        let mut before = self.runner.state.clone();
-        steps.iter().for_each(|step| step.action.apply(&mut before));
-        match rows::readmit_caller(&Entries { cluster, console, before: &before }).await {
-            Err(Error::Unauthenticated(_) | Error::TimedOut(_)) => Ok(()),
-            other => other,
-        }
     }
 
     async fn read(&mut self, needed: &[&str]) -> Result<()> {
@@ -209,7 +124,8 @@ impl Rollback<'_> {
         {
             return Err(Error::Refused(format!("cannot read {fact}: {why}")));
         }
-        self.runner.state = snapshot.into_inventory(&format!("cluster {}", cluster.name))?;
+        let inventory = snapshot.into_inventory(&format!("cluster {}", cluster.name))?;
+        self.runner.state = with_creator(&inventory, None);
         Ok(())
     }
 
@@ -219,20 +135,16 @@ impl Rollback<'_> {
         steps
     }
 
-    /// Asks once, and only if there is something to do.
+    /// Asks only if there is something to do.
     fn begin<'a>(
         &mut self,
         actions: impl IntoIterator<Item = &'a Reversal>,
         notes: Vec<String>,
     ) -> bool {
         let actions: Vec<&Action> = actions.into_iter().map(|it| &it.action).collect();
-        if self.has_begun || (actions.is_empty() && notes.is_empty()) {
-            return true;
-        }
         self.runner.unsettle();
-        self.has_begun =
-            self.runner.console.agrees(Question::Begin { actions: &actions, notes: &notes });
-        self.has_begun
+        (actions.is_empty() && notes.is_empty())
+            || self.runner.console.agrees(Question::Begin { actions: &actions, notes: &notes })
     }
 
     async fn run(&mut self, actions: &[Reversal]) -> Result<()> {
@@ -253,6 +165,26 @@ impl Rollback<'_> {
         }
         Ok(())
     }
+}
+
+fn objection(violation: &Violation, actions: &[Reversal]) -> String {
+    let step = actions.get(violation.index).map(|it| it.action.describe()).unwrap_or_default();
+    let change = &violation.change;
+    format!("at the step \"{step}\", {} {}", change.principal, change.difference.summary())
+}
+
+fn has_saved_rows(state: &Inventory) -> bool {
+    state.run.as_ref().is_some_and(|run| run.saved_aws_auth.is_some())
+}
+
+/// Only the record tells a later plan that EKS made this entry, and that the row should count.
+fn has_creator_to_repair(state: &Inventory) -> bool {
+    let Some(creator) = state.creator.as_ref().map(PrincipalId::of) else {
+        return state.mode.reads_entries()
+            && state.run.as_ref().is_some_and(|run| !run.started_in.reads_entries());
+    };
+    state.live_entry(&creator).is_some()
+        && state.aws_auth().is_some_and(|it| it.row_for(&creator).is_some())
 }
 
 fn one_way_remarks(state: &Inventory) -> impl Iterator<Item = String> {

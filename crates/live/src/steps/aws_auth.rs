@@ -58,14 +58,14 @@ pub async fn retire(job: &Job<'_>, restored: Option<&ConfigMapData>) -> Result<(
     store::remove_record(kube).await
 }
 
-/// Writing the rows back made ekshift their field manager, which an owner that uses server-side
-/// apply would meet as a conflict. A write that changes no data can hand them back.
+/// Taking the rows out took them from their field manager. An owner that uses server-side apply
+/// would meet that as drift or a conflict, so a write that changes no data hands them back.
 pub async fn restore_managers(kube: &Kube) -> Result<()> {
     let Some(managers) = store::kept(kube, MANAGERS).await? else { return Ok(()) };
     let decide = |object: Option<&Value>| {
         let mut object = object.cloned().unwrap_or_default();
         Ok(match object.get_mut("metadata").and_then(Value::as_object_mut) {
-            Some(metadata) if is_managed_by_ekshift(metadata.get("managedFields")) => {
+            Some(metadata) if metadata.get("managedFields") != Some(&managers) => {
                 metadata.insert("managedFields".to_owned(), managers.clone());
                 Change::Put(object)
             }
@@ -73,9 +73,4 @@ pub async fn restore_managers(kube: &Kube) -> Result<()> {
         })
     };
     kube.change(PATH, decide).await.map(drop)
-}
-
-fn is_managed_by_ekshift(managers: Option<&Value>) -> bool {
-    let mut managers = managers.and_then(Value::as_array).into_iter().flatten();
-    managers.any(|fields| fields.get("manager").is_some_and(|name| name == "ekshift"))
 }

@@ -1,6 +1,6 @@
 //! The last words of a run: why it ended, what state the cluster is in, and what to run next.
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use ekshift_core::{Action, text};
 use ekshift_live::{End, Error, Outcome};
 
@@ -21,6 +21,11 @@ pub fn report(
         Err(locked @ Error::Locked(_)) => {
             output::remark(&format!("Stopped: {locked}. Nothing was changed."));
             return Ok(Status::Unfinished);
+        }
+        Err(error @ Error::Unauthenticated(_)) => {
+            bail!(
+                "{error}\nIf a run has locked it out, `ekshift rollback --cluster {cluster}` needs only IAM rights"
+            )
         }
         Err(error) => return Err(error.into()),
     };

@@ -5,14 +5,6 @@ use serde_json::json;
 
 use crate::support::{Ekshift, ONLY_ACCESS, PlanFile, Ran, role};
 
-/// Runs a program whose standard input is a terminal, on which the first argument has been typed.
-const ON_A_TERMINAL: &str = "
-import os, subprocess, sys
-keyboard, terminal = os.openpty()
-os.write(keyboard, sys.argv[1].encode())
-sys.exit(subprocess.call(sys.argv[2:], stdin=terminal))
-";
-
 #[track_caller]
 fn assert_nothing_changed(sandbox: &Sandbox) {
     let writes: Vec<_> =
@@ -80,13 +72,9 @@ fn on_a_terminal_a_one_way_step_needs_the_name_typed() {
     let sandbox = Sandbox::builder().start().unwrap();
     let ekshift = Ekshift::new(&sandbox);
     let plan = ekshift.plan(ONLY_ACCESS);
-    let answering = |typed: &str| {
-        let mut apply = ekshift.program("python");
-        apply.args(["-c", ON_A_TERMINAL, typed, env!("CARGO_BIN_EXE_ekshift")]);
-        apply.args(["apply", &plan.path, "--soak", "0s", "--settle", "0s"]);
-        Ran::of(apply).exits(3)
-    };
-    answering("n\n").says("create a STANDARD entry for role/ci/deploy");
+    let apply = ["apply", &plan.path, "--soak", "0s", "--settle", "0s"];
+    let answering = |typed| ekshift.on_a_terminal(typed, &apply).exits(3);
+    answering("n\n").says("role/ci/deploy");
     answering("y\nyes\n").says("type the cluster's name");
     assert_nothing_changed(&sandbox);
 

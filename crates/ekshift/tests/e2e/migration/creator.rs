@@ -4,12 +4,12 @@ use ekshift_sandbox::{Moment, Sandbox};
 
 use crate::support::{AccessWatch, Ekshift, ONLY_ACCESS, Point, access_grid, role};
 
-/// Migrates as `caller`, and returns how access differed on the way.
+/// Migrates as `caller`, and returns how the access of the two differed on the way.
 fn migrate(creator: &str, caller: &str) -> (Sandbox, Vec<String>) {
     let sandbox = Sandbox::builder().creator(creator).start().unwrap();
     let ekshift = Ekshift::as_principal(&sandbox, caller);
     let plan = ekshift.plan(ONLY_ACCESS);
-    let watch = AccessWatch::start(&sandbox);
+    let watch = AccessWatch::start_for(&sandbox, vec![creator.to_owned(), caller.to_owned()]);
     ekshift.apply(&plan, &[]).succeeds().says(&format!("The cluster's creator is {creator}"));
     let changes = watch.changes();
     assert_eq!(sandbox.mode(), "API");

@@ -15,6 +15,8 @@ use ekshift_sandbox::{Answer, Faults, OpenPoint, Sandbox};
 
 use crate::support::{AccessWatch, Ekshift, ONLY_ACCESS, Ran, access_grid, leftovers, role};
 
+const PERMISSIONS: &str = include_str!("../../../../../docs/permissions.md");
+
 #[test]
 #[ignore = "needs the sandbox's tools: run `cargo xtask e2e`"]
 fn nobodys_access_changes_at_any_step() {
@@ -42,6 +44,10 @@ fn nobodys_access_changes_at_any_step() {
 
     let journal = std::fs::read_to_string(ekshift.journal()).unwrap();
     assert!(!journal.contains("k8s-aws-v1") && !journal.contains("X-Amz"));
+    for call in sandbox.calls().iter().filter(|call| call.service != "kubernetes") {
+        let action = format!("{}:{}", call.service, call.action);
+        assert!(PERMISSIONS.contains(&action), "docs/permissions.md lacks {action}");
+    }
 }
 
 /// The control. `apply` would refuse this plan, so the step runner gets it, in a process of its own
@@ -61,7 +67,7 @@ fn without_the_bridge_administrators_lose_access() {
         .args(["--ignored", "--exact", std::thread::current().name().unwrap()])
         .env(PLAN, &plan.path);
 
-    let watch = AccessWatch::start(&sandbox);
+    let watch = AccessWatch::start_for(&sandbox, vec![role("security/BreakGlass")]);
     Ran::of(runner).succeeds();
     let changes = watch.changes();
 

@@ -54,6 +54,8 @@ fn a_snapshot_plans_as_the_cluster_does_and_holds_no_secret() {
 #[ignore = "needs the sandbox's tools: run `cargo xtask e2e`"]
 fn a_denied_read_names_the_permission() {
     let sandbox = Sandbox::builder().start().unwrap();
+    // moto, unlike IAM, finds a role only by its exact letter case.
+    sandbox.map_role(&role("BreakGlass"), "break-glass", &["system:masters"]).unwrap();
     let ekshift = Ekshift::new(&sandbox);
     let whole = ekshift.plan(ONLY_ACCESS).json;
 
@@ -97,4 +99,24 @@ fn kubernetes_can_be_read_as_another_role_or_not_at_all() {
         .run(&["plan", "--cluster", "shoe"])
         .exits(2)
         .says("there is no cluster shoe in us-east-1");
+}
+
+#[test]
+#[ignore = "needs the sandbox's tools: run `cargo xtask e2e`"]
+fn the_documented_reader_role_reads_everything() {
+    let reader = role("reader");
+    let sandbox = Sandbox::builder().map_role(&reader, "reader", &[]).start().unwrap();
+    sandbox.create_role(&reader).unwrap();
+    let roles = super::PERMISSIONS.split("```").find_map(|block| block.strip_prefix("yaml"));
+    for role in ekshift_core::input::syntax::parse_documents("", roles.unwrap()).unwrap() {
+        let kind = role["kind"].as_str().unwrap();
+        let binding = json!({
+            "apiVersion": role["apiVersion"], "kind": format!("{kind}Binding"), "metadata": role["metadata"],
+            "roleRef": {"kind": kind, "name": "ekshift-reader"},
+            "subjects": [{"kind": "User", "name": "reader"}],
+        });
+        sandbox.kube_create_all(&[role, binding]).unwrap();
+    }
+    let saved = snapshot(&Ekshift::as_principal(&sandbox, &reader), &[]);
+    assert_eq!(saved["not_collected"], json!({}));
 }

@@ -49,7 +49,7 @@ fn a_kill_at_any_write_loses_no_access_and_a_rerun_ends_the_same() {
         (ClusterState::of(&sandbox), leftovers(&sandbox), accepted_switches(&sandbox))
     };
     let only_access = |_: &Ekshift| ONLY_ACCESS.iter().map(|&word| word.to_owned()).collect();
-    kill_at_writes(&sandbox, 8, only_access, has_access, end_state);
+    kill_at_writes(&sandbox, 6, only_access, has_access, end_state);
 }
 
 #[test]

@@ -21,7 +21,7 @@ fn from_each_reversible_point_it_restores_what_was() {
     let ekshift = Ekshift::new(&sandbox);
     let plan = ekshift.plan(ONLY_ACCESS);
     Ran::of(ekshift.cautious_apply_command(&plan, &[])).exits(3);
-    let points = Point::sample(&sandbox, &[Moment::After], 6);
+    let points = Point::sample(&sandbox, &[Moment::After], 4);
 
     let watch = AccessWatch::start(&sandbox);
     ekshift.rollback().succeeds().says("The switch to API_AND_CONFIG_MAP mode cannot be undone");

@@ -7,6 +7,14 @@ use ekshift_sandbox::Sandbox;
 use serde_json::Value;
 use tempfile::TempDir;
 
+/// Runs a program whose standard input is a terminal, on which the first argument has been typed.
+const ON_A_TERMINAL: &str = "
+import os, subprocess, sys
+keyboard, terminal = os.openpty()
+os.write(keyboard, sys.argv[1].encode())
+sys.exit(subprocess.call(sys.argv[2:], stdin=terminal))
+";
+
 /// ekshift on one machine, which has a journal and files of its own.
 pub struct Ekshift<'a> {
     sandbox: &'a Sandbox,
@@ -69,6 +77,14 @@ impl<'a> Ekshift<'a> {
 
     pub fn run(&self, args: &[&str]) -> Ran {
         Ran::of(self.command(args))
+    }
+
+    /// Runs with a terminal as standard input, on which `typed` is waiting.
+    pub fn on_a_terminal(&self, typed: &str, args: &[&str]) -> Ran {
+        let python = self.sandbox.tools().aws().canonicalize().unwrap().with_file_name("python");
+        let mut command = self.program(python.to_str().unwrap());
+        command.args(["-c", ON_A_TERMINAL, typed, env!("CARGO_BIN_EXE_ekshift")]).args(args);
+        Ran::of(command)
     }
 
     /// Plans the live cluster into a new file. The plan may have blockers.

@@ -3,11 +3,15 @@
 //! The approved plan only sets the limits. What runs is a plan made from live facts, at the start
 //! and on each side of every one-way step, so a resumed run is no different from a first one.
 
+mod approval;
+mod inverses;
+
 use std::collections::HashMap;
 use std::path::Path;
 
-use ekshift_core::plan::{self, Planned, Undo};
-use ekshift_core::{Action, AuthenticationMode, Finding, Inventory, Plan, PrincipalId, Step};
+use ekshift_core::inventory::RunRecord;
+use ekshift_core::plan::{self, Area, Planned};
+use ekshift_core::{Action, Plan, PrincipalId, Step};
 
 use crate::collect::RUN_RECORD;
 use crate::collect::eks::mode_of;
@@ -17,7 +21,7 @@ use crate::rehearsal::rows;
 use crate::steps::entries::Entries;
 use crate::{
     Cluster, Console, End, Error, Event, Outcome, Question, Result, Runner, Settings, collect,
-    encryption, preflight, steps, store,
+    preflight, steps, store,
 };
 
 /// A second time may be EKS's lag. A third means that something undoes the step.
@@ -31,7 +35,7 @@ pub async fn apply(
     settings: Settings,
     console: &Console,
 ) -> Result<Outcome> {
-    refuse_other_clusters(cluster, approved)?;
+    approval::refuse_other_clusters(cluster, approved)?;
     let journal = cluster.open_journal(journals).await?;
     let lock = Lock::acquire(&cluster.kube, journal.id(), settings.timing.lease).await?;
     let mut run = Run {
@@ -47,31 +51,11 @@ pub async fn apply(
         Ok(end) => end,
         Err(error) => End::Failed(cluster.explain(error).await),
     };
-    let rows_are_out = run.rows_may_be_out && !Box::pin(run.put_rows_back()).await;
+    let may_write = !matches!(end, End::Declined);
+    let rows_are_out = run.rows_may_be_out && !(may_write && Box::pin(run.put_rows_back()).await);
     let mode = cluster.describe().await.map_or(run.runner.state.mode, |it| mode_of(&it));
     run.lock.release().await;
     Ok(Outcome { end, steps_done: run.runner.done, mode, rows_are_out })
-}
-
-fn refuse_other_clusters(cluster: &Cluster, approved: &Plan) -> Result<()> {
-    let Some(planned) = &approved.cluster else {
-        return Err(Error::Refused("the plan names no cluster".to_owned()));
-    };
-    if planned.arn != cluster.arn {
-        let cause =
-            format!("the plan is for {}, but these settings lead to {}", planned.arn, cluster.arn);
-        return Err(Error::Refused(cause));
-    }
-    match planned.created_at.zip(cluster.created_at) {
-        Some((then, now)) if then.duration_since(now).abs().as_secs() > 0 => {
-            Err(Error::Refused(format!(
-                "the plan is for the cluster {} that was created at {then:.0}, but this one was \
-             created at {now:.0}; plan again",
-                cluster.name
-            )))
-        }
-        _ => Ok(()),
-    }
 }
 
 struct Run<'a> {
@@ -117,7 +101,7 @@ impl Run<'_> {
             } else if self.allowed == Some(next.action.describe()) {
                 self.lock.renew().await?;
                 self.step(Undoable::new(&next.action, &self.runner.state), steps.len()).await?;
-            } else if self.ask_about(&next.action) {
+            } else if approval::allows_one_way(console, &next.action, &self.runner.state) {
                 // The answer may have taken hours, so the facts are read once more.
                 self.allowed = Some(next.action.describe());
             } else {
@@ -181,9 +165,7 @@ impl Run<'_> {
         else {
             return Ok(());
         };
-        let edit = |record: &mut ekshift_core::inventory::RunRecord| {
-            record.creator = Some(creator.clone())
-        };
+        let edit = |record: &mut RunRecord| record.creator = Some(creator.clone());
         store::edit_record(&self.runner.cluster.kube, state, edit).await?;
         let fate = match state.aws_auth().and_then(|it| it.row_for(&PrincipalId::of(creator))) {
             _ if state.entries.of(&PrincipalId::of(creator)).is_empty() => {
@@ -196,30 +178,13 @@ impl Run<'_> {
         Ok(())
     }
 
-    fn ask_about(&self, action: &Action) -> bool {
-        let (console, state) = (self.runner.console, &self.runner.state);
-        let (notes, questions) = match action {
-            Action::Key(key) => (encryption::notes(key, state), encryption::questions(key, state)),
-            Action::SwitchMode { to: AuthenticationMode::Api, .. } => {
-                (vec!["From then on aws-auth is ignored for good.".to_owned()], Vec::new())
-            }
-            _ => {
-                let note =
-                    "EKS then makes entries for the cluster's creator and for managed nodes.";
-                (vec![note.to_owned()], Vec::new())
-            }
-        };
-        console.agrees(Question::OneWay { action, notes: &notes })
-            && questions.iter().all(|question| console.agrees(Question::Also(question)))
-    }
-
     /// Up to the next one-way step. What undoes them is in the cluster before they begin.
     async fn reversible_steps(&mut self, plan: &Plan, steps: &[Step]) -> Result<()> {
         let reversible = steps.iter().take_while(|step| !step.action.is_one_way());
         let actions: Vec<&Action> = reversible.map(|step| &step.action).collect();
         let mut left = steps.len();
         for batch in actions.chunk_by(|a, b| steps::is_access(a) && steps::is_access(b)) {
-            let batch = undoables(batch, &self.runner.state, plan);
+            let batch = inverses::undoables(batch, &self.runner.state, plan);
             self.runner.console.check()?;
             self.lock.check().await?;
             store::add_steps(&self.runner.cluster.kube, self.runner.console, &batch).await?;
@@ -268,7 +233,9 @@ impl Run<'_> {
             |subject: &String| self.approved.not_evaluated.iter().any(|it| it.subject == *subject);
         let unread = fresh.not_evaluated.iter().filter(|gap| !known(&gap.subject));
         let unread: Vec<_> = unread.filter(|gap| Error::is_told_in(&gap.reason)).cloned().collect();
-        if fresh.held_back.is_empty() && unread.is_empty() && !self.rows_may_be_out {
+        // The record is that of a migration, which a plan for other areas does not finish.
+        let is_whole = self.runner.state.run.is_none() || fresh.request.covers(Area::Access);
+        if is_whole && fresh.held_back.is_empty() && unread.is_empty() && !self.rows_may_be_out {
             self.lock.check().await?;
             store::remove_all(&cluster.kube).await?;
             if journal.is_mid_run() {
@@ -277,7 +244,7 @@ impl Run<'_> {
         }
         Ok(End::Finished {
             held_back: fresh.held_back.iter().map(|step| step.action.clone()).collect(),
-            blockers: fresh.findings.iter().filter(|it| Finding::is_blocker(it)).cloned().collect(),
+            blockers: fresh.findings.iter().filter(|it| it.is_blocker()).cloned().collect(),
             unread,
         })
     }
@@ -316,32 +283,4 @@ impl Run<'_> {
             })
             .is_none()
     }
-}
-
-/// Each action with its inverse in the state that those before it leave.
-fn undoables(actions: &[&Action], start: &Inventory, plan: &Plan) -> Vec<Undoable> {
-    let mut state = start.clone();
-    let undoable = |action: &&Action| {
-        let mut step = Undoable::new(action, &state);
-        if let Some(principal) = action.principal().filter(|it| is_promoted_creator(start, it)) {
-            // Its exact inverse would make it an administrator again. Its row has what it had.
-            step.undo = Undo::With(vec![Action::DeleteEntry { principal: principal.clone() }]);
-        }
-        action.apply(&mut state);
-        step
-    };
-    let mut steps: Vec<Undoable> = actions.iter().map(undoable).collect();
-    if let Some(first) = steps.first_mut().filter(|first| steps::is_access(&first.action)) {
-        first.changes =
-            plan.access_changes.iter().map(|it| PrincipalId::of(&it.principal)).collect();
-    }
-    steps
-}
-
-fn is_promoted_creator(state: &Inventory, principal: &ekshift_core::Arn) -> bool {
-    let by_row = || Inventory { mode: AuthenticationMode::ConfigMap, ..state.clone() };
-    state.mode.reads_aws_auth()
-        && state.run.as_ref().is_some_and(|run| !run.started_in.reads_entries())
-        && state.is_creator(&PrincipalId::of(principal))
-        && !by_row().is_administrator(principal)
 }

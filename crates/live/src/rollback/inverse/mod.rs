@@ -186,3 +186,6 @@ fn unused_bridges(state: &Inventory) -> Vec<Binding> {
         |bridge: &Binding| state.entries.iter().any(|it| names_any(bridge, &it.kubernetes_groups));
     state.rbac.bindings().filter(|it| it.is_bridge() && !is_used(it)).cloned().collect()
 }
+
+#[cfg(test)]
+mod tests;

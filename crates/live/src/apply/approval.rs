@@ -1,0 +1,41 @@
+//! What the user has agreed to: a plan for one cluster, and each one-way step.
+
+use ekshift_core::{Action, AuthenticationMode, Inventory, Plan};
+
+use crate::{Cluster, Console, Error, Question, Result, encryption};
+
+pub fn refuse_other_clusters(cluster: &Cluster, approved: &Plan) -> Result<()> {
+    let Some(planned) = &approved.cluster else {
+        return Err(Error::Refused("the plan names no cluster".to_owned()));
+    };
+    if planned.arn != cluster.arn {
+        let cause =
+            format!("the plan is for {}, but these settings lead to {}", planned.arn, cluster.arn);
+        return Err(Error::Refused(cause));
+    }
+    match planned.created_at.zip(cluster.created_at) {
+        Some((then, now)) if then.duration_since(now).abs().as_secs() > 0 => {
+            Err(Error::Refused(format!(
+                "the plan is for the cluster {} that was created at {then:.0}, but this one was \
+             created at {now:.0}; plan again",
+                cluster.name
+            )))
+        }
+        _ => Ok(()),
+    }
+}
+
+pub fn allows_one_way(console: &Console, action: &Action, state: &Inventory) -> bool {
+    let (notes, questions) = match action {
+        Action::Key(key) => (encryption::notes(key, state), encryption::questions(key, state)),
+        Action::SwitchMode { to: AuthenticationMode::Api, .. } => {
+            (vec!["From then on aws-auth is ignored for good.".to_owned()], Vec::new())
+        }
+        _ => {
+            let note = "EKS then makes entries for the cluster's creator and for managed nodes.";
+            (vec![note.to_owned()], Vec::new())
+        }
+    };
+    console.agrees(Question::OneWay { action, notes: &notes })
+        && questions.iter().all(|question| console.agrees(Question::Also(question)))
+}
