@@ -68,7 +68,7 @@ pub const DRIFTED: Rule = Rule {
     title: "A managed add-on has edits that its values do not hold",
     manual: "Someone changed the objects by hand. This plan leaves them alone, but the next update \
              with OVERWRITE, by anyone, may undo them.\n\n\
-             Name the add-on in the target file, even with nothing under it, and the plan writes \
+             Name the add-on in the target file, if only with `{}` under it, and the plan writes \
              into its values every edit that they can hold.",
 };
 

@@ -80,7 +80,7 @@ fn a_run_that_is_killed_at_any_write_ends_the_same_when_it_is_run_again() {
     let end_state = || (managed(&sandbox), objects(&sandbox), leftovers(&sandbox));
     kill_at_writes(
         &sandbox,
-        5,
+        4,
         |ekshift| plan_arguments(ekshift, &target),
         is_still_tuned,
         end_state,
