@@ -1,6 +1,6 @@
 //! Judges a Terraform plan: what would the apply do to each EKS cluster in it?
 //!
-//! [`cluster`] sorts the resources by cluster. [`access`] turns one cluster's into inventories of
+//! [`sort`] groups the resources by cluster. [`access`] turns one cluster's into inventories of
 //! before, after and the worst moments in between, which the prover compares. The [`rules`] turn
 //! its answers, and the hazards that only Terraform has, into findings.
 
@@ -15,6 +15,7 @@ mod network;
 mod nodes;
 mod report;
 mod rules;
+mod sort;
 #[cfg(test)]
 mod testing;
 #[cfg(test)]
@@ -24,7 +25,7 @@ mod wording;
 use ekshift_core::{Arn, Inventory, Rule, Target};
 pub use report::Report;
 
-use crate::plan::{Resource, TerraformPlan};
+use crate::plan::{Kind, Resource, TerraformPlan};
 
 /// What is known beside the plan.
 #[derive(Debug, Clone, Copy)]
@@ -39,13 +40,16 @@ pub struct Given<'a> {
 pub fn check(plan: &TerraformPlan, given: Given) -> Report {
     let mut findings = report::Findings::default();
     let clusters = if plan.resources().iter().any(Resource::changes) {
-        cluster::sort(plan, given)
+        sort::sort(plan, given)
     } else {
         Vec::new()
     };
     rules::source_unused::check(&clusters, given, &mut findings);
+    let mut iam =
+        [Kind::Role, Kind::User, Kind::InstanceProfile].into_iter().flat_map(|kind| plan.of(kind));
+    let iam_changes = iam.any(Resource::changes);
     for cluster in &clusters {
-        rules::check_cluster(cluster, &mut findings);
+        rules::check_cluster(cluster, iam_changes, &mut findings);
     }
     findings.into_report(plan, &given.target.accept)
 }

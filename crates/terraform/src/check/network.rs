@@ -40,16 +40,13 @@ pub fn control_plane_groups(cluster: &Cluster) -> BTreeSet<String> {
 pub fn node_groups(cluster: &Cluster) -> BTreeSet<String> {
     let templates =
         cluster.of(Kind::NodeGroup).filter_map(|g| g.before.text("launch_template.0.id"));
-    let templates: BTreeSet<String> = templates.collect();
-    let is_used = |m: &&Resource| m.before.text("id").is_some_and(|id| templates.contains(&id));
-    let machines = cluster.plan.of(Kind::Machine).filter(|_| !templates.is_empty()).filter(is_used);
+    let machines = templates.flat_map(|id| cluster.plan.find(Kind::Machine, "id", &id));
     let tag = format!("\"kubernetes.io/cluster/{}\"", cluster.name());
     let tagged = cluster.plan.of(Kind::SecurityGroup).filter(|group| group.before.mentions(&tag));
     let tagged = tagged.filter_map(|group| group.before.text("id"));
     machines.flat_map(|machine| groups_of_machine(&machine.before)).chain(tagged).collect()
 }
 
-/// The resources of a kind that the apply destroys or replaces.
-pub fn destroyed<'p>(plan: &'p TerraformPlan<'p>, kind: Kind) -> Vec<&'p Resource<'p>> {
-    plan.of(kind).filter(|resource| resource.destroys()).collect()
+pub fn any_is_destroyed(plan: &TerraformPlan, kind: Kind) -> bool {
+    plan.of(kind).any(Resource::destroys)
 }

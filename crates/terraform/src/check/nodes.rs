@@ -79,15 +79,12 @@ pub fn managed<'p>(cluster: &Cluster<'p>) -> Vec<ManagedNodes<'p>> {
 
 /// The plan's instance profiles that hold `role` before the apply.
 pub fn profiles_of<'p>(cluster: &Cluster<'p>, role: &Arn) -> Vec<&'p Resource<'p>> {
-    let holds = |profile: &&Resource| {
-        !profile.is_data
-            && profile
-                .before
-                .text("role")
-                .is_some_and(|name| name.eq_ignore_ascii_case(role.name()))
-            && profile.before.arn("arn").is_none_or(|arn| arn.account() == role.account())
-    };
-    cluster.plan.of(Kind::InstanceProfile).filter(holds).collect()
+    let mut profiles = cluster.plan.find(Kind::InstanceProfile, "role", role.name());
+    let is_in_its_account = |arn: Arn| arn.account() == role.account();
+    profiles.retain(|profile| {
+        !profile.is_data && profile.before.arn("arn").is_some_and(is_in_its_account)
+    });
+    profiles
 }
 
 /// Whether the source lists everything that could run under a role.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use ekshift_core::{Finding, Target};
+use ekshift_core::{Finding, Severity, Target};
 use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::{Config, RngSeed};
@@ -87,6 +87,24 @@ fn a_kubernetes_object_is_in_the_cluster_that_its_provider_points_at() {
     };
     assert!(plan("row_added")[0].message.contains("cluster row_added is in CONFIG_MAP mode"));
     assert_eq!(plan("entries_added"), []);
+}
+
+#[test]
+fn a_destroyed_aws_auth_has_no_provider_and_is_placed_by_what_is_left() {
+    let verdict = |neighbours: &[Value]| {
+        let mut plan = case("aws_auth_destroyed")
+            .set("aws_auth_destroyed.kubernetes", "/address", json!("kubernetes_config_map.a"))
+            .plans[0]
+            .clone();
+        plan["resource_changes"].as_array_mut().unwrap().extend(neighbours.iter().cloned());
+        report(&plan.to_string()).first().map(|finding| finding.severity)
+    };
+    let changes =
+        |plan: super::testing::Case| plan.plans[0]["resource_changes"].as_array().unwrap().clone();
+    // The other cluster has its own; all clusters read it; nothing decides.
+    assert_eq!(verdict(&changes(case("overridden_row_removed"))), Some(Severity::Blocker));
+    assert_eq!(verdict(&changes(case("row_added").without("aws_auth"))), Some(Severity::Blocker));
+    assert_eq!(verdict(&changes(case("cluster_tagged"))), Some(Severity::Warning));
 }
 
 #[test]

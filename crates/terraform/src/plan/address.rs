@@ -43,11 +43,6 @@ pub fn prefix(calls: &[&str]) -> String {
     calls.iter().flat_map(|call| ["module.", call, "."]).collect()
 }
 
-/// How many module calls, from the root down, two addresses have in common.
-pub fn shared_depth(one: &str, other: &str) -> usize {
-    split(one).0.iter().zip(split(other).0).take_while(|(a, b)| **a == *b).count()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -58,11 +53,5 @@ mod tests {
         assert_eq!(calls, [r#"a["x.\"y"]"#, "b[0]"]);
         assert_eq!(rest, ["aws_iam_role", r#"r["module.c"]"#]);
         assert_eq!(name_and_key(rest[1]), ("r", Some("module.c")));
-    }
-
-    #[test]
-    fn instances_of_a_module_are_apart() {
-        assert_eq!(shared_depth("module.a[0].module.b.t.n", "module.a[0].t.n"), 1);
-        assert_eq!(shared_depth("module.a[0].t.n", "module.a[1].t.n"), 0);
     }
 }

@@ -12,11 +12,11 @@ mod resource;
 mod sensitive;
 mod values;
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, HashMap};
 
-pub(crate) use address::shared_depth;
 use document::Configuration;
+use ekshift_core::PrincipalId;
 pub use input::{PlanText, RIGHT_INPUT};
 pub(crate) use principals::Fate;
 pub(crate) use resource::{Action, Kind, Resource};
@@ -31,8 +31,14 @@ pub struct TerraformPlan<'a> {
     by_kind: BTreeMap<Kind, Vec<usize>>,
     configuration: Configuration<'a>,
     /// IAM roles and users by their names, before and after, in lower case.
-    principals: OnceCell<HashMap<String, Vec<usize>>>,
+    principals: OnceCell<Index>,
+    /// Built when first asked for, so that the work does not grow with the square of the clusters.
+    by_attribute: RefCell<BTreeMap<(Kind, &'static str), Index>>,
+    callers: OnceCell<Vec<PrincipalId>>,
 }
+
+/// Places in the list of resources.
+type Index = HashMap<String, Vec<usize>>;
 
 impl<'a> TerraformPlan<'a> {
     fn new(mut resources: Vec<Resource<'a>>, configuration: Configuration<'a>) -> Self {
@@ -41,7 +47,8 @@ impl<'a> TerraformPlan<'a> {
         for (at, resource) in resources.iter().enumerate() {
             by_kind.entry(resource.kind).or_default().push(at);
         }
-        Self { resources, by_kind, configuration, principals: OnceCell::new() }
+        let (principals, by_attribute, callers) = Default::default();
+        Self { resources, by_kind, configuration, principals, by_attribute, callers }
     }
 
     pub(crate) fn resources(&self) -> &[Resource<'a>] {
@@ -51,6 +58,39 @@ impl<'a> TerraformPlan<'a> {
     /// Data sources included.
     pub(crate) fn of(&self, kind: Kind) -> impl Iterator<Item = &Resource<'a>> {
         self.at(self.by_kind.get(&kind))
+    }
+
+    /// The resources whose attribute has this value before the apply, or if they are new, after it.
+    pub(crate) fn find(
+        &self,
+        kind: Kind,
+        attribute: &'static str,
+        value: &str,
+    ) -> Vec<&Resource<'a>> {
+        let mut indexes = self.by_attribute.borrow_mut();
+        let index = indexes.entry((kind, attribute)).or_insert_with(|| {
+            let mut index = Index::new();
+            for at in self.by_kind.get(&kind).into_iter().flatten() {
+                let text =
+                    self.resources.get(*at).and_then(|resource| resource.either().text(attribute));
+                text.into_iter()
+                    .for_each(|text| index.entry(text.to_lowercase()).or_default().push(*at));
+            }
+            index
+        });
+        let places = index.get(&value.to_lowercase()).into_iter().flatten();
+        places.filter_map(|at| self.resources.get(*at)).collect()
+    }
+
+    /// What a resource's module holds, then what that module's caller does, up to the root.
+    pub(crate) fn modules_around(
+        &self,
+        resource: &Resource,
+    ) -> impl Iterator<Item = &[Resource<'a>]> {
+        let calls = address::split(&resource.address).0;
+        (0..=calls.len())
+            .rev()
+            .filter_map(move |depth| Some(self.under(&address::prefix(calls.get(..depth)?))))
     }
 
     fn at<'p>(&'p self, places: Option<&'p Vec<usize>>) -> impl Iterator<Item = &'p Resource<'a>> {

@@ -1,6 +1,6 @@
 //! The IAM roles and users of a plan. A new one's ARN is unknown, but follows from its name and path.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use ekshift_core::{Arn, PrincipalId};
 
@@ -106,13 +106,15 @@ impl<'p> TerraformPlan<'p> {
         }
     }
 
-    /// Who runs Terraform, as far as data sources and `assume_role` tell.
-    pub(crate) fn callers(&'p self, near: &'p Resource<'p>) -> Vec<PrincipalId> {
-        let provider = self.provider_of(near).0;
-        let assumed = provider.pointer("/assume_role/0/role_arn/constant_value");
-        let assumed = assumed.and_then(|arn| arn.as_str()?.parse().ok());
-        let read = self.of(Kind::Caller).filter_map(|data| data.before.arn("arn"));
-        read.chain(assumed).map(|arn| PrincipalId::of(&arn)).collect()
+    /// Whether this principal runs Terraform, as far as data sources and `assume_role` tell.
+    pub(crate) fn is_caller(&'p self, principal: &PrincipalId, near: &'p Resource<'p>) -> bool {
+        let read = self.callers.get_or_init(|| {
+            let arns = self.of(Kind::Caller).filter_map(|data| data.before.arn("arn"));
+            Vec::from_iter(arns.map(|arn| PrincipalId::of(&arn)).collect::<BTreeSet<_>>())
+        });
+        let provider = self.provider_settings(near);
+        let assumed = provider.arn("assume_role.0.role_arn.constant_value");
+        read.contains(principal) || assumed.is_some_and(|arn| PrincipalId::of(&arn) == *principal)
     }
 
     fn new_arn(&'p self, principal: &'p Resource<'p>) -> Option<Arn> {

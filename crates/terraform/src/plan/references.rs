@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::address::{self, name_and_key};
-use super::document::{Block, Module, Raw};
+use super::document::{Block, Module, Provider, Raw};
 use super::values::{Values, parse};
 use super::{Action, Kind, Resource, TerraformPlan};
 
@@ -63,19 +63,22 @@ impl<'p> TerraformPlan<'p> {
         self.block(resource).map_or("", |block| &block.provider_config_key.0)
     }
 
+    pub(super) fn provider_settings(&self, resource: &Resource) -> Values<'p> {
+        Values::new(self.provider(resource).and_then(|provider| provider.expressions))
+    }
+
     /// The settings of a resource's provider, and the resources that they depend on.
     pub(crate) fn provider_of(&'p self, resource: &'p Resource<'p>) -> (Value, Trace<'p>) {
-        let key = self.provider_key(resource);
-        let providers = &self.configuration.provider_config;
-        // Before Terraform 1.2, the key of an inherited provider began with the module's name.
-        let inherited = || providers.get(key.rsplit(':').next()?);
-        let Some(provider) = providers.get(key).or_else(inherited) else {
-            return (Value::Null, Trace::default());
-        };
-        let settings = parse(provider.expressions);
-        let calls = address::split(&provider.module_address.0).0;
-        let trace = self.follow(leads(&settings, &calls, None));
+        let settings = self.provider_settings(resource).whole();
+        let module = self.provider(resource).map_or("", |provider| &provider.module_address.0);
+        let trace = self.follow(leads(&settings, &address::split(module).0, None));
         (settings, trace)
+    }
+
+    fn provider(&self, resource: &Resource) -> Option<&Provider<'p>> {
+        let (key, providers) = (self.provider_key(resource), &self.configuration.provider_config);
+        // In older plans, the key of an inherited provider begins with the module's name.
+        providers.get(key).or_else(|| providers.get(key.rsplit(':').next()?))
     }
 
     /// Whether the resource, or a module call around it, has a `depends_on`.

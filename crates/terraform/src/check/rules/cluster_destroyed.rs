@@ -31,10 +31,8 @@ pub fn check(cluster: &Cluster, findings: &mut Findings) {
             keep_it(resource),
         )
     } else {
-        let is_heir = |other: &&Resource| {
-            other.creates() && other.after().text("name").as_deref() == Some(name)
-        };
-        let help = match cluster.plan.of(Kind::Cluster).find(is_heir) {
+        let namesakes = cluster.plan.find(Kind::Cluster, "name", name);
+        let help = match namesakes.into_iter().find(|other| other.creates()) {
             Some(heir) => moved_block(resource, heir),
             None => format!("put the resource back, or to stop managing it use {FORGET}"),
         };

@@ -40,15 +40,19 @@ pub fn check(access: &Access, findings: &mut Findings) {
         .filter_map(|planned| Some((planned.resource, planned.created()?)))
         .filter(|(_, entry)| entry.kind == EntryType::Standard)
         .collect();
-    let Some((first, _)) = new.first() else { return };
-    let (suspects, who) = match access.creator() {
-        Some(creator) => (vec![PrincipalId::of(creator)], "created the cluster"),
-        None => {
-            (cluster.plan.callers(resource), "runs Terraform and is likely the cluster's creator")
-        }
+    if new.is_empty() {
+        return;
+    }
+    let is_suspect = |entry: &AccessEntry| match access.creator() {
+        Some(creator) => PrincipalId::of(creator) == id_of(entry),
+        None => cluster.plan.is_caller(&id_of(entry), resource),
+    };
+    let who = match access.creator() {
+        Some(_) => "created the cluster",
+        None => "runs Terraform and is likely the cluster's creator",
     };
     if let Some((entry, AccessEntry { principal_arn: arn, .. })) =
-        new.iter().find(|(_, e)| suspects.contains(&id_of(e)))
+        new.iter().find(|(_, e)| is_suspect(e))
     {
         let message = format!("{arn} {who}, so EKS makes its entry and {entry} fails with 409");
         let help =
@@ -62,12 +66,12 @@ pub fn check(access: &Access, findings: &mut Findings) {
             .filter(|(_, entry)| is_admin(entry) || !has_admin)
             .map(|(_, entry)| &entry.principal_arn);
         let message = format!(
-            "at the switch EKS makes an entry for the creator of cluster {}; if that is one of {}, creating its entry fails with 409",
+            "at the switch EKS makes an entry for the creator of cluster {}; if that is any of {}, creating its entry fails with 409",
             cluster.name(),
             text::list_at_most(5, likely)
         );
         let help = "switch the mode in an apply of its own and import the creator's entry, or say who it is with --creator ARN";
-        findings.report(RULE.finding(resource, message).address(&*first.address).help(help));
+        findings.report(cluster.about(&RULE, resource, message).help(help));
     }
 }
 

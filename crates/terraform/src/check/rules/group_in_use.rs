@@ -21,14 +21,14 @@ pub const RULE: Rule = Rule {
 };
 
 pub fn check(cluster: &Cluster, findings: &mut Findings) {
-    let destroyed = network::destroyed(cluster.plan, Kind::SecurityGroup);
-    if destroyed.is_empty() {
+    if !network::any_is_destroyed(cluster.plan, Kind::SecurityGroup) {
         return;
     }
     let (control_plane, nodes) =
         (network::control_plane_groups(cluster), network::node_groups(cluster));
-    for group in destroyed {
-        let Some(id) = group.before.text("id") else { continue };
+    for id in &control_plane | &nodes {
+        let namesakes = cluster.plan.find(Kind::SecurityGroup, "id", &id);
+        let Some(group) = namesakes.into_iter().find(|group| group.destroys()) else { continue };
         let mut users =
             Vec::from_iter(control_plane.contains(&id).then(|| "its control plane".to_owned()));
         let attaches = |machine: &&Resource| {

@@ -1,6 +1,6 @@
 //! A security group rule of a cluster is revoked before it is granted again.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use ekshift_core::{Rule, Severity, text};
 
@@ -24,23 +24,26 @@ pub const RULE: Rule = Rule {
 };
 
 pub fn check(cluster: &Cluster, findings: &mut Findings) {
-    let destroyed = network::destroyed(cluster.plan, Kind::GroupRule);
-    if destroyed.is_empty() {
+    if !network::any_is_destroyed(cluster.plan, Kind::GroupRule) {
         return;
     }
     let groups = &network::control_plane_groups(cluster) | &network::node_groups(cluster);
-    for old in destroyed {
+    let naming = ["security_group_id", "source_security_group_id", "referenced_security_group_id"];
+    let rules = groups
+        .iter()
+        .flat_map(|id| naming.map(|name| cluster.plan.find(Kind::GroupRule, name, id)));
+    let destroyed =
+        rules.flatten().filter(|rule| rule.destroys()).map(|rule| (&rule.address, rule));
+    for old in destroyed.collect::<BTreeMap<_, _>>().into_values() {
         let Some(group) = old.before.text("security_group_id") else { continue };
         let revoked = Traffic::of(old, &old.before);
-        if !groups.contains(&group) && revoked.peers.is_disjoint(&groups) {
-            continue;
-        }
-        let grants_it_again = |new: &&Resource| {
-            new.creates()
-                && new.after().text("security_group_id").is_none_or(|id| id == group)
-                && Traffic::of(new, new.after()).overlaps(&revoked)
-        };
-        let heir = [old].into_iter().chain(cluster.plan.of(Kind::GroupRule)).find(grants_it_again);
+        let grants_it_again =
+            |new: &&Resource| new.creates() && Traffic::of(new, new.after()).overlaps(&revoked);
+        let heir = cluster
+            .plan
+            .find(Kind::GroupRule, "security_group_id", &group)
+            .into_iter()
+            .find(grants_it_again);
         let what = format!(
             "the security group rule for {revoked} on {group}, which cluster {} relies on,",
             cluster.name()

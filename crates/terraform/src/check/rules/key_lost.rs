@@ -6,7 +6,7 @@ use crate::check::cluster::Cluster;
 use crate::check::key::{self, Key};
 use crate::check::report::Findings;
 use crate::check::wording::{FORGET, why_replaced};
-use crate::plan::{Kind, Resource};
+use crate::plan::Kind;
 
 pub const RULE: Rule = Rule {
     code: "plan-loses-key",
@@ -26,12 +26,7 @@ pub fn check(cluster: &Cluster, findings: &mut Findings) {
         Key::New(_) | Key::Unknown => None,
     };
     let Some(arn) = key::before(cluster).or_else(added) else { return };
-    let is_it = |key: &&Resource| {
-        key.changes()
-            && key.before.mentions(arn.as_str())
-            && key.before.arn("arn").as_ref() == Some(&arn)
-    };
-    for key in cluster.plan.of(Kind::Key).filter(is_it) {
+    for key in cluster.plan.find(Kind::Key, "arn", arn.as_str()) {
         // The replica and external kinds of key spell it `enabled`.
         let flag = ["is_enabled", "enabled"].into_iter().find(|flag| key.alters(flag));
         let (what, help) = match flag {

@@ -41,6 +41,7 @@ use ekshift_core::Rule;
 use super::access::Access;
 use super::cluster::Cluster;
 use super::report::Findings;
+use crate::plan::Resource;
 
 pub const ALL: &[&Rule] = &[
     &accept_unused::RULE,
@@ -122,7 +123,8 @@ const OF_ACCESS: &[fn(&Access, &mut Findings)] = &[
     unknown_access::check,
 ];
 
-pub fn check_cluster(cluster: &Cluster, findings: &mut Findings) {
+/// `iam_changes` says that the plan changes a role, a user or an instance profile.
+pub fn check_cluster(cluster: &Cluster, iam_changes: bool, findings: &mut Findings) {
     findings.next_cluster();
     cluster_destroyed::check(cluster, findings);
     if cluster.stays() {
@@ -130,6 +132,9 @@ pub fn check_cluster(cluster: &Cluster, findings: &mut Findings) {
     }
     addon_lists::check(cluster, findings);
     addon_role::check(cluster, findings);
+    if !iam_changes && !cluster.members().chain(cluster.resource).any(Resource::changes) {
+        return;
+    }
     let access = Access::of(cluster);
     OF_ENTRIES.iter().for_each(|rule| rule(&access, findings));
     if cluster.stays() {
