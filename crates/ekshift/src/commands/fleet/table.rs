@@ -44,7 +44,7 @@ fn write_summary(page: &mut Page, rows: &[Row], out: Option<&Path>) {
     page.gap();
     page.styled(0, &[(BOLD, &text::list(counts))]);
     let hint = match out {
-        Some(out) => format!("The plans are in {}, each ready for `ekshift apply`.", out.display()),
+        Some(out) => format!("The plans are in {}; `ekshift apply` takes one.", out.display()),
         None => "Add --out DIR to keep each plan.".to_owned(),
     };
     if rows.iter().any(|row| row.steps.is_some_and(|steps| steps > 0)) {
