@@ -17,25 +17,51 @@ pub enum PrincipalKind {
     FederatedUser,
 }
 
+/// What an ARN says about the principal that it names.
+#[derive(PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Principal {
+    kind: PrincipalKind,
+    id: PrincipalId,
+    /// Names are unique in an account without regard to path or case.
+    iam_key: Box<str>,
+}
+
+impl Principal {
+    pub(crate) fn of([partition, service, region, account, resource]: [&str; 5]) -> Option<Self> {
+        let mut segments = resource.rsplit('/');
+        let last = segments.next().filter(|name| !name.is_empty())?;
+        let well_formed = account.len() == 12 && account.bytes().all(|b| b.is_ascii_digit());
+        let (kind, family, name) = match (service, resource.split_once('/')) {
+            _ if !well_formed || !region.is_empty() => return None,
+            ("iam", None) if resource == "root" => (PrincipalKind::Root, "root", last),
+            ("iam", Some(("role", _))) => (PrincipalKind::Role, "role", last),
+            ("iam", Some(("user", _))) => (PrincipalKind::User, "user", last),
+            ("sts", Some(("assumed-role", rest))) if rest.contains('/') => {
+                (PrincipalKind::Session, "role", segments.next().filter(|name| !name.is_empty())?)
+            }
+            ("sts", Some(("federated-user", _))) => {
+                (PrincipalKind::FederatedUser, "federated-user", last)
+            }
+            _ => return None,
+        };
+        let canonical = match family {
+            "role" => format!("arn:{partition}:iam::{account}:role/{name}"),
+            _ => format!("arn:{partition}:{service}::{account}:{resource}"),
+        };
+        let iam_key = [account, family, name].join("/").to_ascii_lowercase().into();
+        Some(Self { kind, id: PrincipalId::as_written(&canonical), iam_key })
+    }
+}
+
 impl Arn {
     /// `None` for anything that cannot sign a request, such as an instance profile.
     pub fn principal_kind(&self) -> Option<PrincipalKind> {
-        let account = self.account();
-        let well_formed = account.len() == 12 && account.bytes().all(|b| b.is_ascii_digit());
-        if !well_formed || !self.region().is_empty() || self.name().is_empty() {
-            return None;
-        }
-        let resource = self.resource();
-        match (self.service(), resource.split_once('/')) {
-            ("iam", None) if resource == "root" => Some(PrincipalKind::Root),
-            ("iam", Some(("role", _))) => Some(PrincipalKind::Role),
-            ("iam", Some(("user", _))) => Some(PrincipalKind::User),
-            ("sts", Some(("assumed-role", rest))) if rest.contains('/') => {
-                Some(PrincipalKind::Session)
-            }
-            ("sts", Some(("federated-user", _))) => Some(PrincipalKind::FederatedUser),
-            _ => None,
-        }
+        self.principal().map(|principal| principal.kind)
+    }
+
+    /// The same for one role or user under any path, letter case or session.
+    pub(crate) fn iam_key(&self) -> &str {
+        self.principal().map_or(self.as_str(), |principal| &principal.iam_key)
     }
 
     pub fn is_role(&self) -> bool {
@@ -79,11 +105,10 @@ pub struct PrincipalId(Arc<str>);
 
 impl PrincipalId {
     pub fn of(arn: &Arn) -> Self {
-        Self::as_written(arn.canonical().as_str())
+        arn.principal().map_or_else(|| Self::as_written(arn.as_str()), |known| known.id.clone())
     }
 
-    /// The key of an aws-auth row, which the authenticator does not canonicalise.
-    pub fn as_written(text: &str) -> Self {
+    fn as_written(text: &str) -> Self {
         Self(text.to_lowercase().into())
     }
 

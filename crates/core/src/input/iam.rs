@@ -64,7 +64,7 @@ impl IamDocuments {
     }
 
     fn insert(&mut self, document: &Document, described: Described) -> Result<String, InputError> {
-        let (key, arn) = (Iam::key(&described.arn), described.arn);
+        let (key, arn) = (described.arn.iam_key().to_owned(), described.arn);
         // The API sends the policy as URL-encoded text, which the CLI decodes.
         let trust_policy = match described.assume_role_policy_document {
             Some(Value::String(encoded)) => {
@@ -112,9 +112,7 @@ impl IamDocuments {
         let cluster_role = inventory.cluster()?.role_arn.as_ref()?;
         let is_ours =
             page.account.as_deref().is_none_or(|account| account == cluster_role.account());
-        (page.kind == PrincipalKind::Role
-            && is_ours
-            && !page.keys.contains(&Iam::key(cluster_role)))
-        .then_some("IAM's listing lacks the cluster's own role, so it is not the whole list")
+        (page.kind == PrincipalKind::Role && is_ours && !page.keys.contains(cluster_role.iam_key()))
+            .then_some("IAM's listing lacks the cluster's own role, so it is not the whole list")
     }
 }

@@ -31,11 +31,11 @@ pub struct Iam {
 
 impl Iam {
     pub fn insert(&mut self, principal: IamPrincipal) {
-        self.principals.insert(Self::key(&principal.arn), Some(Arc::new(principal)));
+        self.principals.insert(principal.arn.iam_key().to_owned(), Some(Arc::new(principal)));
     }
 
     pub fn mark_absent(&mut self, arn: &Arn) {
-        self.principals.insert(Self::key(arn), None);
+        self.principals.insert(arn.iam_key().to_owned(), None);
     }
 
     /// Says that an account has no roles, or no users, but those inserted.
@@ -50,13 +50,14 @@ impl Iam {
 
     /// The role or user of that name in that account, whatever path and letter case `arn` has.
     pub fn find(&self, arn: &Arn) -> Lookup<'_, &IamPrincipal> {
-        let arn = arn.canonical();
         let (kind, gap) = match arn.principal_kind() {
-            Some(kind @ PrincipalKind::Role) => (kind, &self.role_gap),
+            Some(PrincipalKind::Role | PrincipalKind::Session) => {
+                (PrincipalKind::Role, &self.role_gap)
+            }
             Some(kind @ PrincipalKind::User) => (kind, &self.user_gap),
             _ => return Lookup::Unknown("IAM lists only roles and users"),
         };
-        match self.principals.get(&Self::key(&arn)) {
+        match self.principals.get(arn.iam_key()) {
             Some(Some(principal)) => Lookup::Found(principal),
             Some(None) => Lookup::Absent,
             None if self.fully_listed.contains(&(arn.account().to_owned(), kind)) => Lookup::Absent,
@@ -81,12 +82,5 @@ impl Iam {
     /// Whether both are clones of one value, which is cheaper to know than whether they are equal.
     pub(crate) fn is_shared_with(&self, other: &Self) -> bool {
         self.principals.ptr_eq(&other.principals) && self.fully_listed == other.fully_listed
-    }
-
-    /// Names are unique in an account without regard to path or case.
-    pub(crate) fn key(arn: &Arn) -> String {
-        let arn = arn.canonical();
-        let kind = arn.resource().split('/').next().unwrap_or_default();
-        [arn.account(), kind, arn.name()].join("/").to_ascii_lowercase()
     }
 }

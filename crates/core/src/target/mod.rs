@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::input::null_as_default;
-use crate::inventory::Iam;
+
 use crate::{Arn, AuthenticationMode, Finding};
 
 /// How an EKS cluster should end up. Whatever is left out stays as it is, except that the cluster
@@ -69,7 +69,7 @@ impl Target {
 
     /// Whether it declares this principal's access, under whatever path.
     pub fn names(&self, principal: &Arn) -> bool {
-        self.principals().any(|named| Iam::key(named) == Iam::key(principal))
+        self.principals().any(|named| named.iam_key() == principal.iam_key())
     }
 
     pub fn json_schema() -> Value {

@@ -88,5 +88,8 @@ pub fn run(args: Args) -> Result<Status> {
         Format::Markdown => output::verbatim(&report::markdown(&planned)?)?,
         Format::Html => output::verbatim(&report::html(&planned)?)?,
     }
-    Ok(if planned.plan.has_blockers() { Status::Blocked } else { Status::Done })
+    let status = if planned.plan.has_blockers() { Status::Blocked } else { Status::Done };
+    // The process ends here, and freeing a large cluster piece by piece takes noticeable time.
+    std::mem::forget((planned, inventory));
+    Ok(status)
 }
