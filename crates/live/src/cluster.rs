@@ -96,7 +96,8 @@ impl Cluster {
         format!(
             "IAM rights alone make the caller an administrator:\n  \
              aws eks create-access-entry {entry}\n  \
-             aws eks associate-access-policy {entry} --access-scope type=cluster --policy-arn {policy}"
+             aws eks associate-access-policy {entry} --access-scope type=cluster --policy-arn {policy}\n\
+             If it has an entry that is dead, delete that first, with `aws eks delete-access-entry`."
         )
     }
 }

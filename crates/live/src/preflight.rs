@@ -69,6 +69,9 @@ fn add_rights(cluster: &Cluster, action: &Action, rights: &mut Rights) {
         Action::CreateBinding(binding) | Action::DeleteBinding(binding) => {
             let resource = format!("{}s.rbac.authorization.k8s.io", binding.kind().to_lowercase());
             rights.kube(&["get", "create", "delete"], &resource, binding.key.namespace.as_deref());
+            if binding.is_bridge() {
+                rights.kube(&["create"], "subjectaccessreviews.authorization.k8s.io", None);
+            }
         }
         Action::RehearseApiMode { .. } => {
             rights.kube(&["list"], "nodes", None);

@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use ekshift_core::plan::Undo;
-use ekshift_core::{Action, Inventory, PrincipalId};
+use ekshift_core::{Action, AuthenticationMode, Inventory, PrincipalId};
 use tokio::time::Instant;
 
 use crate::journal::{Ending, Journal, Undoable};
@@ -210,6 +210,15 @@ impl<'a> Runner<'a> {
             }
         };
         let admitted = console.poll("the caller's entry to admit it", CONSISTENCY, look).await;
-        admitted.map_err(Error::timeout_fails_check)
+        admitted.map_err(|error| match error {
+            Error::TimedOut(_) if action.is_one_way() => {
+                let switched = Inventory { mode: AuthenticationMode::Api, ..self.state.clone() };
+                let recipe = self.cluster.recipe_to_get_back_in(&switched);
+                Error::CheckFailed(format!(
+                    "since the switch, Kubernetes refuses the caller\n{recipe}"
+                ))
+            }
+            other => other.timeout_fails_check(),
+        })
     }
 }

@@ -15,6 +15,13 @@ pub fn undoables(actions: &[&Action], start: &Inventory, plan: &Plan) -> Vec<Und
             // Its exact inverse would make it an administrator again. Its row has what it had.
             step.undo = Undo::With(vec![Action::DeleteEntry { principal: principal.clone() }]);
         }
+        if let (Action::DeleteAwsAuth, Some(run)) = (action, &state.run)
+            && let Some(rows) = run.saved_aws_auth.clone()
+        {
+            // The rehearsal has emptied it, and nobody wants that back.
+            let what = "make aws-auth again, which API mode ignores".to_owned();
+            step.undo = Undo::With(vec![Action::EditAwsAuth { what, from: None, to: Some(rows) }]);
+        }
         action.apply(&mut state);
         step
     };

@@ -39,14 +39,23 @@ where
                 error.message().unwrap_or_default(),
             )
         }
-        _ if causes(error).any(|cause| cause.is::<CredentialsError>()) => {
-            (Error::Credentials(root_cause(error)), Retry::Never)
+        _ if let Some(cause) = causes(error).find_map(|cause| cause.downcast_ref()) => {
+            (no_credentials(cause), Retry::Never)
         }
         SdkError::ConstructionFailure(_) => {
             (Error::Refused(format!("cannot call {action}: {}", root_cause(error))), Retry::Never)
         }
         _ => no_reply(&format!("AWS to {action}"), error),
     }
+}
+
+pub fn no_credentials(error: &CredentialsError) -> Error {
+    Error::Credentials(match error {
+        CredentialsError::CredentialsNotLoaded(_) => {
+            "none were found; check --profile, or the AWS_ variables of the environment".to_owned()
+        }
+        _ => root_cause(error),
+    })
 }
 
 pub fn reply(action: &str, status: u16, code: &str, message: &str) -> (Error, Retry) {

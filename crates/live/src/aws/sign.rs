@@ -15,7 +15,7 @@ use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use tokio::sync::Mutex;
 
-use crate::error::root_cause;
+use super::classify::no_credentials;
 use crate::{Error, Result};
 
 /// EKS accepts a token for 15 minutes from its signing, if its credentials last that long.
@@ -72,7 +72,7 @@ impl Signer {
             return Ok(valid.clone());
         }
         let provided = self.provider.provide_credentials().await;
-        Ok(cached.insert(provided.map_err(|e| Error::Credentials(root_cause(&e)))?).clone())
+        Ok(cached.insert(provided.map_err(|error| no_credentials(&error))?).clone())
     }
 
     /// A presigned GetCallerIdentity, as aws-iam-authenticator's `pkg/token` verifies it.

@@ -18,6 +18,9 @@ use witnesses::Witnesses;
 use crate::steps::aws_auth::{self, MANAGERS, PATH, data_of};
 use crate::{Error, Job, Result, store};
 
+/// How long Kubernetes remembers by default who a token belongs to.
+const TOKEN_CACHE: Duration = Duration::from_secs(120);
+
 /// Leaves the rows out, whether it passes or not. A run that stops puts them back.
 pub async fn rehearse(job: &Job<'_>, saved: &ConfigMapData) -> Result<()> {
     let (kube, emptied) = (&job.cluster.kube, without_sections(saved));
@@ -32,6 +35,10 @@ pub async fn rehearse(job: &Job<'_>, saved: &ConfigMapData) -> Result<()> {
     check_rows_are_out(job, &emptied).await?;
     job.console.remark(&format!("{}. {}.", nodes.summary(), witnesses.summary()));
     witnesses.report_untested();
+    if job.timing.soak < TOKEN_CACHE {
+        job.console
+            .warn("so short a soak can miss a dead node entry: the API server caches logins");
+    }
     Ok(())
 }
 

@@ -114,7 +114,7 @@ fn explain(page: &mut Page, cluster: &str, end: End) -> Verdict {
         }
         End::RolledBack { remarks, left } => {
             if left.is_empty() {
-                page.styled(0, &[(GOOD, "Nothing is left that can be undone.")]);
+                page.styled(0, &[(GOOD, "Rolled back as far as it goes.")]);
             } else {
                 stopped(page, "these steps need access to Kubernetes");
                 list(page, &left);

@@ -5,15 +5,17 @@ mod creator;
 mod reading;
 mod rehearsal;
 
-use std::sync::Arc;
-use std::time::Duration;
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
 
 use ekshift_core::{Action, Plan};
 use ekshift_live::journal::{Journal, Undoable};
 use ekshift_live::{Aws, Cluster, Console, Event, KubeOptions, Runner, Settings, Timing, User};
-use ekshift_sandbox::{Answer, Faults, OpenPoint, Sandbox};
+use ekshift_sandbox::{Answer, Faults, Flow, OpenPoint, Sandbox, Write};
 
-use crate::support::{AccessWatch, Ekshift, ONLY_ACCESS, Ran, access_grid, leftovers, role};
+use crate::support::{
+    AccessWatch, Ekshift, ONLY_ACCESS, Ran, access_grid, leftovers, role, stop_at,
+};
 
 const PERMISSIONS: &str = include_str!("../../../../../docs/permissions.md");
 
@@ -22,7 +24,7 @@ const PERMISSIONS: &str = include_str!("../../../../../docs/permissions.md");
 fn nobodys_access_changes_at_any_step() {
     let lagging = Faults { visibility_delay: Duration::from_millis(150), ..Faults::default() };
     let sandbox = Sandbox::builder().faults(lagging).start().unwrap();
-    let grid = access_grid(&sandbox);
+    let (grid, rows) = (access_grid(&sandbox), sandbox.aws_auth().unwrap());
     for answer in [Answer::Allowed, Answer::Denied, Answer::Unauthenticated] {
         assert!(grid.cells().any(|(.., it)| it == answer), "no {answer:?} in the grid");
     }
@@ -41,6 +43,9 @@ fn nobodys_access_changes_at_any_step() {
     assert_eq!(leftovers(&sandbox), [""; 0]);
     assert_eq!(ekshift.plan(ONLY_ACCESS).actions(), [""; 0]);
     ekshift.apply(&plan, &[]).succeeds().says("finished 0 steps");
+
+    ekshift.rollback().succeeds().says("The switch to API mode cannot be undone");
+    assert_eq!((sandbox.mode(), sandbox.aws_auth().unwrap()), ("API", rows));
 
     let journal = std::fs::read_to_string(ekshift.journal()).unwrap();
     assert!(!journal.contains("k8s-aws-v1") && !journal.contains("X-Amz"));
@@ -111,8 +116,17 @@ fn it_holds_under_the_other_readings_of_eks() {
             CreatorEntryKeepsUsername,
             OmittedFieldsReset,
             TightLimits,
+            FewerTemplates,
+            AllPrefixesReservedForGroups,
         ][..],
-        &[NoNodeConversion, CreatorEntryHasGroup, ApiModeSafeguard, EntryCallsFailWhileUpdating],
+        &[
+            NoNodeConversion,
+            CreatorEntryHasGroup,
+            ApiModeSafeguard,
+            EntryCallsFailWhileUpdating,
+            DeadEntryRefuses,
+            PrincipalArnIgnoresCase,
+        ],
     ];
     for points in together {
         let builder = points.iter().fold(Sandbox::builder(), |builder, it| builder.open_point(*it));
@@ -130,14 +144,35 @@ fn an_entry_that_eks_makes_late_is_taken_over() {
     let sandbox = Sandbox::builder().open_point(OpenPoint::NoNodeConversion).start().unwrap();
     let ekshift = Ekshift::new(&sandbox);
     let apply = ekshift.apply_command(&ekshift.plan(ONLY_ACCESS), &[]);
-    let is_for_nodes =
-        |write: &ekshift_sandbox::Write| write.call.body["principalArn"] == role("shop-nodes");
-    let ran = crate::support::stop_at(&sandbox, apply, is_for_nodes, |sandbox, _| {
+    let is_for_nodes = |write: &Write| write.call.body["principalArn"] == role("shop-nodes");
+    let ran = stop_at(&sandbox, apply, is_for_nodes, |sandbox, _| {
         let entry = serde_json::json!({"principalArn": role("shop-nodes"), "type": "EC2_LINUX"});
         sandbox.eks("POST", "/clusters/shop/access-entries", entry).unwrap();
-        ekshift_sandbox::Flow::Continue
+        Flow::Continue
     });
     ran.succeeds();
     assert!(sandbox.calls().iter().any(|call| call.service == "eks" && call.status == 409));
     assert_eq!(sandbox.mode(), "API");
+}
+
+/// A lower bound, which no load on the machine can break.
+#[test]
+#[ignore = "needs the sandbox's tools: run `cargo xtask e2e`"]
+fn an_administrator_stays_on_the_bridge_until_its_policy_has_settled() {
+    let sandbox = Sandbox::builder().mode("API_AND_CONFIG_MAP").start().unwrap();
+    let ekshift = Ekshift::new(&sandbox);
+    let associated = Arc::new(OnceLock::new());
+    let noted = associated.clone();
+    let is_leaving = move |write: &Write| {
+        if write.call.action == "AssociateAccessPolicy" {
+            noted.get_or_init(Instant::now);
+        }
+        write.call.action == "UpdateAccessEntry"
+    };
+    let apply = ekshift.apply_command(&ekshift.plan(ONLY_ACCESS), &["--settle", "2s"]);
+    stop_at(&sandbox, apply, is_leaving, move |_, process| {
+        ekshift_sandbox::kill(process);
+        assert!(associated.get().unwrap().elapsed() >= Duration::from_secs(2));
+        Flow::Drop
+    });
 }

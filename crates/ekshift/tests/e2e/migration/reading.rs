@@ -1,9 +1,13 @@
 //! `--cluster` and `snapshot`.
 
+use std::io::{BufRead, BufReader, Write};
+use std::net::{TcpListener, TcpStream};
+use std::sync::mpsc;
+
 use ekshift_sandbox::{Faults, Sandbox};
 use serde_json::{Value, json};
 
-use crate::support::{Ekshift, ONLY_ACCESS, role};
+use crate::support::{Ekshift, ONLY_ACCESS, Ran, role};
 
 fn snapshot(ekshift: &Ekshift, args: &[&str]) -> Value {
     let ran = ekshift.run(&[&["snapshot", "--cluster", "shop", "--out", "-"], args].concat());
@@ -119,4 +123,38 @@ fn the_documented_reader_role_reads_everything() {
     }
     let saved = snapshot(&Ekshift::as_principal(&sandbox, &reader), &[]);
     assert_eq!(saved["not_collected"], json!({}));
+}
+
+/// A proxy that tunnels every CONNECT to `target`. Returns its URL and the requests that it gets.
+fn proxy_to(target: String) -> (String, mpsc::Receiver<String>) {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let (url, (seen, requests)) =
+        (format!("http://{}", listener.local_addr().unwrap()), mpsc::channel());
+    let pipe = |mut from: TcpStream, mut to: TcpStream| {
+        std::thread::spawn(move || std::io::copy(&mut from, &mut to))
+    };
+    std::thread::spawn(move || {
+        for mut client in listener.incoming().flatten() {
+            let lines = BufReader::new(&client).lines().map_while(Result::ok);
+            _ = seen.send(lines.take_while(|line| !line.is_empty()).collect());
+            let server = TcpStream::connect(&target).unwrap();
+            _ = client.write_all(b"HTTP/1.1 200 OK\r\n\r\n");
+            pipe(client.try_clone().unwrap(), server.try_clone().unwrap());
+            pipe(server, client);
+        }
+    });
+    (url, requests)
+}
+
+#[test]
+#[ignore = "needs the sandbox's tools: run `cargo xtask e2e`"]
+fn a_private_cluster_is_read_through_https_proxy() {
+    let sandbox = Sandbox::builder().start().unwrap();
+    let (proxy, requests) = proxy_to(sandbox.kube_endpoint().replace("https://", ""));
+    let ekshift = Ekshift::new(&sandbox);
+    let mut command = ekshift.command(&["snapshot", "--cluster", "shop", "--out", "-"]);
+    command.args(["--kube-server", "https://127.0.0.1:9"]).env("HTTPS_PROXY", proxy);
+    let saved: Value = serde_json::from_str(&Ran::of(command).succeeds().stdout).unwrap();
+    assert_eq!(saved["not_collected"], json!({}));
+    assert!(requests.try_recv().unwrap().starts_with("CONNECT 127.0.0.1:9 "));
 }
