@@ -23,7 +23,7 @@ fn plan(case: &str) -> Value {
     changes.retain(|resource| resource["address"].as_str().unwrap().starts_with(&prefix));
     assert!(!changes.is_empty());
     let calls = &mut plan["configuration"]["root_module"]["module_calls"];
-    *calls = json!({case: calls[case]});
+    *calls = json!({case: calls[case].take()});
     plan
 }
 

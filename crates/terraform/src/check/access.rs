@@ -6,6 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use ekshift_core::access::aws_auth::AwsAuth;
 use ekshift_core::access::entry::{AccessEntry, AssociatedPolicy, Entries, EntryType};
 use ekshift_core::inventory::IamPrincipal;
 use ekshift_core::prove::{AccessChange, compare_access};
@@ -112,7 +113,7 @@ impl<'p> Access<'p> {
     /// The resource that most directly changes a principal's access.
     pub fn cause(&self, principal: &Arn) -> Option<&'p Resource<'p>> {
         let id = PrincipalId::of(principal);
-        let row = |aws_auth: &ekshift_core::access::aws_auth::AwsAuth| {
+        let row = |aws_auth: &AwsAuth| {
             aws_auth.row_for(&id).map(|row| (row.username.clone(), row.groups.clone()))
         };
         let aws_auth = self.aws_auth.resource().filter(|resource| resource.changes());

@@ -35,7 +35,9 @@ pub fn case(name: &str) -> Case {
         let changes = plan["resource_changes"].as_array().unwrap().iter();
         let changes: Vec<_> = changes.filter(|r| r["address"].as_str().unwrap().starts_with(&prefix)).collect();
         assert!(!changes.is_empty(), "no case is named {name}");
-        let calls = json!({name: plan["configuration"]["root_module"]["module_calls"][name]});
+        // A case that destroys everything has no configuration left.
+        let call = plan["configuration"]["root_module"]["module_calls"].get(name);
+        let calls = json!({name: call.unwrap_or(&json!({}))});
         let configuration = json!({"root_module": {"module_calls": calls}});
         json!({"format_version": plan["format_version"], "resource_changes": changes, "configuration": configuration})
     });
@@ -103,7 +105,7 @@ impl Case {
 
     /// Planning a manifest needs a server too.
     pub fn with_aws_auth_as(self, type_name: &str) -> Self {
-        self.edit("aws_auth", |resource| {
+        self.edit(".kubernetes_config_map", |resource| {
             resource["type"] = json!(type_name);
             for side in ["before", "after"] {
                 let values = &mut resource["change"][side];

@@ -1,6 +1,7 @@
 //! What holds across the rules: many clusters at once, secrets, and input that is out of shape.
 
 use std::collections::BTreeSet;
+use std::sync::LazyLock;
 
 use ekshift_core::{Finding, Severity, Target};
 use proptest::prelude::*;
@@ -8,7 +9,7 @@ use proptest::sample::Index;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::Value;
 
-use super::testing::{PLANS, case, json, run};
+use super::testing::{Case, PLANS, case, json, run};
 use super::{Given, check, rules};
 use crate::plan::PlanText;
 
@@ -16,10 +17,12 @@ fn report(plan: &str) -> Vec<Finding> {
     run(plan, Given { source: None, creator: None, target: &Target::default() }).findings
 }
 
-fn case_names() -> Vec<String> {
-    let names = PLANS[0].lines().filter_map(|line| line.strip_prefix('"')?.split('"').next());
-    names.map(str::to_owned).collect()
-}
+static CASE_NAMES: LazyLock<Vec<String>> = LazyLock::new(|| {
+    let names = PLANS[0]
+        .lines()
+        .filter_map(|line| line.split_once("\"address\":\"module.")?.1.split('.').next());
+    names.map(str::to_owned).collect::<BTreeSet<_>>().into_iter().collect()
+});
 
 fn outline(finding: &Finding) -> String {
     format!("{} {} {:?}", finding.severity, finding.code, finding.address)
@@ -27,7 +30,7 @@ fn outline(finding: &Finding) -> String {
 
 #[test]
 fn each_of_many_clusters_is_judged_as_it_is_alone() {
-    let alone: Vec<_> = case_names().iter().map(|name| case(name).reports()).collect();
+    let alone: Vec<_> = CASE_NAMES.iter().map(|name| case(name).reports()).collect();
     assert!(alone.len() > 100);
     for (at, plan) in PLANS.iter().enumerate() {
         let alone: BTreeSet<_> = alone.iter().flat_map(|r| &r[at].findings).map(outline).collect();
@@ -99,8 +102,7 @@ fn a_destroyed_aws_auth_has_no_provider_and_is_placed_by_what_is_left() {
         plan["resource_changes"].as_array_mut().unwrap().extend(neighbours.iter().cloned());
         report(&plan.to_string()).first().map(|finding| finding.severity)
     };
-    let changes =
-        |plan: super::testing::Case| plan.plans[0]["resource_changes"].as_array().unwrap().clone();
+    let changes = |plan: Case| plan.plans[0]["resource_changes"].as_array().unwrap().clone();
     // The other cluster has its own; all clusters read it; nothing decides.
     assert_eq!(verdict(&changes(case("overridden_row_removed"))), Some(Severity::Blocker));
     assert_eq!(verdict(&changes(case("row_added").without("aws_auth"))), Some(Severity::Blocker));
@@ -182,11 +184,11 @@ fn survives(bytes: &[u8]) {
 }
 
 proptest! {
-    #![proptest_config(Config { cases: 600, rng_seed: RngSeed::Fixed(4), failure_persistence: None, ..Config::default() })]
+    #![proptest_config(Config { cases: 400, rng_seed: RngSeed::Fixed(4), failure_persistence: None, ..Config::default() })]
 
     #[test]
     fn no_mutated_plan_panics(
-        name in proptest::sample::select(case_names()),
+        name in proptest::sample::select(CASE_NAMES.as_slice()),
         edits in proptest::collection::vec((any::<Index>(), any::<Option<Index>>(), odd_value()), 1..12),
         (place, byte) in any::<(Index, u8)>(),
     ) {

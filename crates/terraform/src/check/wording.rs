@@ -1,5 +1,8 @@
 //! Phrases that several rules share.
 
+use ekshift_core::Arn;
+use ekshift_core::access::permission::Permission;
+use ekshift_core::prove::AccessChange;
 use ekshift_core::text;
 use serde_json::Value;
 
@@ -52,13 +55,13 @@ pub fn moved_block(from: &Resource, to: &Resource) -> String {
 pub const FORGET: &str = "a removed block with lifecycle { destroy = false }";
 
 /// The fix for an access entry that exists.
-pub fn import_entry(cluster: &str, resource: &Resource, principal: &ekshift_core::Arn) -> String {
+pub fn import_entry(cluster: &str, resource: &Resource, principal: &Arn) -> String {
     format!(
         "import it:\n  import {{\n    to = {resource}\n    id = \"{cluster}:{principal}\"\n  }}"
     )
 }
 
 /// Whether the nodes of a role can no longer act as themselves.
-pub fn loses_node_rights(change: &ekshift_core::prove::AccessChange) -> bool {
-    change.difference.lost.iter().any(ekshift_core::access::permission::Permission::is_node)
+pub fn loses_node_rights(change: &AccessChange) -> bool {
+    change.difference.lost.iter().any(Permission::is_node)
 }

@@ -118,11 +118,10 @@ impl<'p> TerraformPlan<'p> {
     }
 
     fn new_arn(&'p self, principal: &'p Resource<'p>) -> Option<Arn> {
-        if !principal.creates() {
-            // A user is renamed in place, and its `arn` is not planned to change with it.
-            if principal.kind != Kind::User || !principal.writes() {
-                return principal.after().arn("arn");
-            }
+        // A user is renamed in place, and its `arn` is not planned to change with it.
+        let is_renamed = principal.kind == Kind::User && principal.writes();
+        if !principal.creates() && !is_renamed {
+            return principal.after().arn("arn");
         }
         let at = self.resources.partition_point(|other| other.address < principal.address);
         let kind = if principal.kind == Kind::User { "user" } else { "role" };

@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde_json::Value;
 
-use super::document::{Change, ResourceChange, StateResource};
+use super::document::{Change, Raw, ResourceChange, StateResource};
 use super::values::{Values, parse};
 
 /// The types of resource that are read. Every other is skipped.
@@ -105,7 +105,7 @@ pub struct Resource<'a> {
     after: Values<'a>,
     unknown: Values<'a>,
     pub(super) change: Change<'a>,
-    reason: super::document::Raw<'a>,
+    reason: Raw<'a>,
 }
 
 impl<'a> Resource<'a> {
@@ -129,7 +129,7 @@ impl<'a> Resource<'a> {
             }
             _ => return Err(format!("{} has actions that ekshift does not know", raw.address)),
         });
-        let is_object = |raw: super::document::Raw| raw.is_some_and(|r| r.get().starts_with('{'));
+        let is_object = |raw: Raw| raw.is_some_and(|r| r.get().starts_with('{'));
         let needs_before = resource.destroys() || resource.action == Action::Update;
         if (needs_before && !is_object(raw.change.before))
             || (resource.writes() && !is_object(raw.change.after))

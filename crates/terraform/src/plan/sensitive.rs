@@ -9,8 +9,9 @@ use ekshift_core::Arn;
 use ekshift_core::input::syntax;
 use serde_json::Value;
 
+use super::document::Change;
 use super::values::parse;
-use super::{Resource, TerraformPlan};
+use super::{Kind, Resource, TerraformPlan, Values};
 
 pub const HIDDEN: &str = "(sensitive)";
 
@@ -33,12 +34,19 @@ impl Secrets {
     /// unless the plan shows that one unmarked elsewhere.
     pub fn of(plan: &TerraformPlan) -> Self {
         let (mut whole, mut pieces) = (BTreeSet::new(), BTreeSet::new());
-        for (value, mask) in plan.resources.iter().flat_map(sides) {
-            if mask.is_some_and(|mask| mask.get().contains("true")) {
-                marked(&parse(value), &parse(mask), &mut whole);
+        for resource in &plan.resources {
+            let mut own = BTreeSet::new();
+            let Change { before, before_sensitive, after, after_sensitive, .. } = resource.change;
+            for (value, mask) in [(before, before_sensitive), (after, after_sensitive)] {
+                if mask.is_some_and(|mask| mask.get().contains("true")) {
+                    marked(&parse(value), &parse(mask), &mut own);
+                }
             }
+            if !own.is_empty() && is_looked_into(resource) {
+                own.iter().for_each(|text| split(text, MAX_NESTING, &mut pieces));
+            }
+            whole.extend(own);
         }
-        whole.iter().for_each(|text| split(text, MAX_NESTING, &mut pieces));
         if !pieces.is_empty() {
             let public = public_words(plan, &whole);
             pieces.retain(|piece| !public.contains(piece));
@@ -55,9 +63,17 @@ impl Secrets {
     }
 }
 
-fn sides<'a>(resource: &Resource<'a>) -> [(super::document::Raw<'a>, super::document::Raw<'a>); 2] {
-    let change = resource.change;
-    [(change.before, change.before_sensitive), (change.after, change.after_sensitive)]
+/// No rule reads a boot script or an application's manifest, whose many words would garble findings.
+fn is_looked_into(resource: &Resource) -> bool {
+    match resource.kind {
+        Kind::Machine => false,
+        Kind::ConfigMap | Kind::ConfigMapData | Kind::Manifest | Kind::KubectlManifest => {
+            let is_read =
+                |side: &&Values| side.mentions("aws-auth") || side.mentions("rbac.authorization");
+            [&resource.before, resource.after()].iter().any(is_read)
+        }
+        _ => true,
+    }
 }
 
 fn marked(value: &Value, mask: &Value, found: &mut BTreeSet<String>) {

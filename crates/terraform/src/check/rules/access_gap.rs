@@ -3,10 +3,11 @@
 use ekshift_core::access::permission;
 use ekshift_core::access::rights::Rights;
 use ekshift_core::prove::compare_access;
-use ekshift_core::{Rule, Severity};
+use ekshift_core::{Rule, Severity, text};
 
 use crate::check::access::{Access, Moment};
 use crate::check::report::Findings;
+use crate::plan::Resource;
 
 pub const RULE: Rule = Rule {
     code: "plan-access-gap",
@@ -35,7 +36,7 @@ pub fn check(access: &Access, findings: &mut Findings) {
             "give the entry a group that is bound to the same rights, or be ready to apply again",
         ),
     ];
-    if !access.cluster.members().any(crate::plan::Resource::changes) {
+    if !access.cluster.members().any(Resource::changes) {
         return;
     }
     for (moment, why, help) in moments {
@@ -62,7 +63,7 @@ pub fn check(access: &Access, findings: &mut Findings) {
             };
             let message = format!(
                 "{arn} is without {} during the apply, because {why} ({cause}){renamed}",
-                permission::summary(regained)
+                text::list_at_most(1, permission::lines(regained))
             );
             findings.report(access.cluster.about_arn(&RULE, arn, cause, message).help(help));
             findings.explain(arn);

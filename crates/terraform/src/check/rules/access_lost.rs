@@ -1,8 +1,10 @@
 //! Someone loses access, as far as the plan shows on purpose.
 
+use ekshift_core::access::permission;
 use ekshift_core::{PrincipalId, Rule, Severity, text};
 
 use crate::check::access::Access;
+use crate::check::grants::{Association, Planned};
 use crate::check::report::Findings;
 use crate::plan::Kind;
 
@@ -36,12 +38,10 @@ pub fn check(access: &Access, findings: &mut Findings) {
         let loss = match &change.after {
             None if may_have_row => format!("its access ({old}), unless aws-auth maps it"),
             None => format!("all access ({old})"),
-            Some(_) if dropped.is_empty() => {
-                ekshift_core::access::permission::summary(&difference.lost)
-            }
+            Some(_) if dropped.is_empty() => permission::summary(&difference.lost),
             Some(new) => format!("the policy {}, and is left with ({new})", text::list(dropped)),
         };
-        let is_orphaned = |a: &crate::check::grants::Planned<crate::check::grants::Association>| {
+        let is_orphaned = |a: &Planned<Association>| {
             a.resource.stays()
                 && a.before
                     .as_ref()

@@ -1,11 +1,15 @@
 //! API mode, while someone depends on aws-auth.
 
+use std::collections::BTreeSet;
+
+use ekshift_core::access::aws_auth::AwsAuth;
 use ekshift_core::access::identity::Via;
 use ekshift_core::{Arn, AuthenticationMode, PrincipalId, Rule, Severity, text};
 
 use crate::check::access::{Access, Moment};
 use crate::check::nodes::is_same;
 use crate::check::report::{Findings, GIVE_SOURCE};
+use crate::plan::Resource;
 
 pub const RULE: Rule = Rule {
     code: "plan-api-mode-without-entry",
@@ -30,8 +34,7 @@ pub fn check(access: &Access, findings: &mut Findings) {
     for arn in access.before.principals().into_values() {
         let id = PrincipalId::of(&arn);
         let Some(identity) = access.before.identity_of(&arn).found() else { continue };
-        let has_row =
-            |aws_auth: &ekshift_core::access::aws_auth::AwsAuth| aws_auth.row_for(&id).is_some();
+        let has_row = |aws_auth: &AwsAuth| aws_auth.row_for(&id).is_some();
         let is_dropped = has_row(&aws_auth.before)
             && !has_row(&aws_auth.after)
             && aws_auth.destroyer().is_none();
@@ -83,12 +86,12 @@ fn is_of_eks(access: &Access, role: &Arn) -> bool {
     access.managed.iter().any(|nodes| is_same(nodes.before.as_ref(), role))
 }
 
-fn report_unseen(access: &Access, resource: &crate::plan::Resource, findings: &mut Findings) {
+fn report_unseen(access: &Access, resource: &Resource, findings: &mut Findings) {
     let is_declared = |role: &Arn| {
         access.entries.iter().any(|e| is_same(e.before.as_ref().map(|e| &e.principal_arn), role))
     };
     let roles = access.managed.iter().filter_map(|nodes| nodes.before.as_ref());
-    let assumed: std::collections::BTreeSet<_> =
+    let assumed: BTreeSet<_> =
         roles.filter(|role| !access.entries_are_listed && !is_declared(role)).collect();
     let message = if !access.aws_auth.is_known {
         "whether API mode locks anyone out: aws-auth is not in the plan".to_owned()

@@ -1,6 +1,8 @@
 //! aws-auth is written in a way that the authenticator does not read.
 
+use ekshift_core::access::NODES;
 use ekshift_core::access::aws_auth::{AwsAuth, Row};
+use ekshift_core::prove::compare_principal;
 use ekshift_core::{PrincipalId, Rule, Severity, text};
 
 use crate::check::access::Access;
@@ -77,9 +79,9 @@ fn report_row(access: &Access, writer: &Resource, row: &Row, findings: &mut Find
             format!("give it the {} of an IAM role or user", row.section.arn_field()),
         ),
     };
-    let is_for_nodes = row.groups.contains(ekshift_core::access::NODES);
+    let is_for_nodes = row.groups.contains(NODES);
     let loses = meant.as_ref().is_some_and(|arn| {
-        let change = ekshift_core::prove::compare_principal(&access.before, &access.after, arn);
+        let change = compare_principal(&access.before, &access.after, arn);
         change.is_some_and(|change| change.before.is_some())
     });
     let effect = if loses { ", so its principal loses access" } else { "" };

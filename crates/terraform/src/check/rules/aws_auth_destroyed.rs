@@ -1,5 +1,7 @@
 //! aws-auth is destroyed or emptied while the cluster reads it.
 
+use ekshift_core::access::aws_auth::Section;
+use ekshift_core::access::identity::Via;
 use ekshift_core::prove::{AccessChange, compare_access};
 use ekshift_core::{Rule, Severity, text};
 
@@ -29,19 +31,12 @@ pub fn check(access: &Access, findings: &mut Findings) {
         return;
     };
     let is_destroyed = change.destroyer().is_some();
-    let has_no_roles = !change
-        .midway
-        .rows
-        .iter()
-        .any(|row| row.section == ekshift_core::access::aws_auth::Section::Roles);
+    let has_no_roles = !change.midway.rows.iter().any(|row| row.section == Section::Roles);
     if !is_destroyed && !(has_no_roles && change.midway.broken.is_empty()) {
         return;
     }
     let is_cut_off = |c: &AccessChange| {
-        c.after.is_none()
-            && c.before
-                .as_ref()
-                .is_some_and(|old| old.via != ekshift_core::access::identity::Via::Entry)
+        c.after.is_none() && c.before.as_ref().is_some_and(|old| old.via != Via::Entry)
     };
     let mut cut_off = compare_access(&access.before, &access.at(Moment::RemovalsDone));
     cut_off.retain(|change| is_cut_off(change) && !access.is_removed_on_purpose(&change.principal));

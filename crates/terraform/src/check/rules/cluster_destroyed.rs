@@ -1,6 +1,6 @@
 //! A cluster is destroyed or replaced.
 
-use ekshift_core::{Rule, Severity};
+use ekshift_core::{Rule, Severity, text};
 
 use crate::check::cluster::Cluster;
 use crate::check::report::Findings;
@@ -49,7 +49,7 @@ fn keep_it(cluster: &Resource) -> String {
         "replace_because_tainted" => {
             format!(
                 "if it is healthy, run: terraform untaint {}",
-                ekshift_core::text::shell_word(&cluster.address)
+                text::shell_word(&cluster.address)
             )
         }
         _ => "plan without -replace, and without a replace_triggered_by on the cluster".to_owned(),
@@ -62,7 +62,8 @@ fn edit(cluster: &Resource, path: &str) -> String {
     let ignore = format!("add lifecycle {{ ignore_changes = [{reference}] }}");
     match (attribute, cluster.before.text("encryption_config.0.provider.0.key_arn")) {
         (_, Some(key)) if path.starts_with("encryption_config") => format!(
-            "keep the block: encryption_config {{ resources = [\"secrets\"] provider {{ key_arn = \"{key}\" }} }}"
+            "keep the block:\n  encryption_config {{\n    resources = [\"secrets\"]\n    \
+             provider {{ key_arn = \"{key}\" }}\n  }}"
         ),
         ("bootstrap_self_managed_addons", _) if cluster.is_imported() => {
             format!("the import records a guess that counts only at creation; {ignore}")

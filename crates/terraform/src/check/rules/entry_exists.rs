@@ -45,9 +45,7 @@ pub fn check(access: &Access, findings: &mut Findings) {
             (None, None) => with_unmanaged(access, resource, arn),
         };
         if let Some((severity, why, help)) = conflict {
-            let message = format!(
-                "creating the access entry of {arn} fails with 409 if it exists, and {why}"
-            );
+            let message = format!("creating the access entry of {arn} runs into a 409: {why}");
             findings.report(
                 access.cluster.about(&RULE, resource, message).severity(severity).help(help),
             );
@@ -91,7 +89,7 @@ fn with_unmanaged(access: &Access, resource: &Resource, arn: &Arn) -> Conflict {
     let cluster = access.cluster;
     let import = || import_entry(cluster.name(), resource, arn);
     if cluster.stays() && cluster.source.is_some_and(|source| source.entries.get(arn).is_some()) {
-        return Some((Severity::Blocker, "the cluster has it".to_owned(), import()));
+        return Some((Severity::Blocker, "the cluster has it already".to_owned(), import()));
     }
     let nodes = access
         .managed
@@ -127,7 +125,8 @@ mod tests {
     fn the_source_shows_entries_that_terraform_lacks() {
         let arn = "arn:aws:iam::111122223333:user/ci";
         let entry = json!({"accessEntry": {"clusterName": "entries_added", "principalArn": arn, "type": "STANDARD", "username": arn, "kubernetesGroups": []}});
-        case("entries_added").with_source(entry).blocks(
+        let policies = json!({"clusterName": "entries_added", "principalArn": arn, "associatedAccessPolicies": []});
+        case("entries_added").with_source(entry).with_source(policies).blocks(
             &RULE,
             &["the cluster has it", "entries_added:arn:aws:iam::111122223333:user/ci"],
         );

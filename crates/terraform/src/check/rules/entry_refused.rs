@@ -63,7 +63,7 @@ fn report(
     }
     let (reasons, fixes): (Vec<_>, Vec<_>) = refusals.iter().cloned().unzip();
     let whose = principal.map(|arn| format!(" for {arn}")).unwrap_or_default();
-    let message = format!("AWS refuses this{whose}: {}", reasons.join("; "));
+    let message = format!("AWS refuses {resource}{whose}: {}", reasons.join("; "));
     findings.report(access.cluster.about(&RULE, resource, message).help(fixes.join("; ")));
     principal.into_iter().for_each(|principal| findings.explain(principal));
 }
@@ -136,7 +136,7 @@ fn of_identity(entry: &Resource) -> Vec<Refusal> {
     });
     let username = username.and_then(|name| {
         Some((
-            format!("{}, unlike {name}", username_problem(&name)?),
+            format!("user_name is {name}, and {}", username_problem(&name)?),
             "change user_name, or leave it out".to_owned(),
         ))
     });

@@ -37,8 +37,9 @@ pub fn check(cluster: &Cluster, findings: &mut Findings) {
         let message = format!(
             "authentication_mode of cluster {name} goes from {old} to {new} for good; {effect}"
         );
-        let help =
-            format!("`ekshift access diff --cluster {name}` shows how everyone's access changes");
+        let help = format!(
+            "make sure that it is meant; `ekshift plan --cluster {name}` tests the live cluster for it"
+        );
         findings.report(cluster.about(&RULE, resource, message).help(help));
     }
     if let (None, Some(new)) = (key::before(cluster), key::after(cluster)) {

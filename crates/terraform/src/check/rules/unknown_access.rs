@@ -1,6 +1,6 @@
 //! Access that the plan alone does not show.
 
-use ekshift_core::{Rule, Severity, text};
+use ekshift_core::{Arn, Rule, Severity, text};
 
 use crate::check::access::Access;
 use crate::check::report::{Findings, GIVE_SOURCE};
@@ -73,7 +73,7 @@ fn report_unseen_rows(access: &Access, findings: &mut Findings) {
     }
     // A new role has no row. Once the migration is over, an administrator or a node gets all that
     // a row could give.
-    let could_lose = |arn: &&ekshift_core::Arn| {
+    let could_lose = |arn: &&Arn| {
         cluster.plan.principal_after(arn).is_none_or(|(role, _)| !role.creates())
             && access.after.identity_of(arn).found().is_some_and(|new| {
                 access.enables_entries() || !(new.is_admin_outright() || new.is_node())
