@@ -32,7 +32,7 @@ pub fn check(access: &Access, findings: &mut Findings) {
     };
     let is_destroyed = change.destroyer().is_some();
     let has_no_roles = !change.midway.rows.iter().any(|row| row.section == Section::Roles);
-    if !is_destroyed && !(has_no_roles && change.midway.broken.is_empty()) {
+    if !(is_destroyed || (has_no_roles && change.midway.broken.is_empty())) {
         return;
     }
     let is_cut_off = |c: &AccessChange| {
