@@ -42,6 +42,7 @@ fn a_caller_who_could_not_finish_does_not_begin() {
     let auditor = role("auditor");
     let rules = json!([
         {"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list"]},
+        {"apiGroups": ["authorization.k8s.io"], "resources": ["*"], "verbs": ["create"]},
         {"apiGroups": ["", "coordination.k8s.io"], "resources": ["configmaps", "leases"], "verbs": ["*"]},
         {"apiGroups": ["rbac.authorization.k8s.io"], "resources": ["*"], "verbs": ["create", "delete"]},
     ]);
