@@ -42,7 +42,12 @@ fn report(folder: &Path) -> String {
         let name = format!("person-{number}");
         row(&name, &name, &[&format!("team-{}", number / 10), "viewers"])
     };
-    let rows = (0..PEOPLE).map(person).chain([row("hostile", HOSTILE, &[])]);
+    let nodes = json!({
+        "rolearn": format!("{IAM}:role/shop-nodes"),
+        "username": "system:node:{{EC2PrivateDNSName}}",
+        "groups": ["system:bootstrappers", "system:nodes"],
+    });
+    let rows = (0..PEOPLE).map(person).chain([row("hostile", HOSTILE, &[]), nodes]);
     let aws_auth = json!({
         "apiVersion": "v1", "kind": "ConfigMap",
         "metadata": {"name": "aws-auth", "namespace": "kube-system"},

@@ -1,0 +1,71 @@
+//! Files that a released ekshift wrote or took, which every later one must still open whole.
+//! They are never edited: a new format gets a folder of its own.
+
+use std::path::{Path, PathBuf};
+
+use ekshift_core::{Plan, Target};
+use serde_json::Value;
+
+use crate::{CREATOR, run_in};
+
+fn folder() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cli/formats/1")
+}
+
+fn bytes(file: &str) -> Vec<u8> {
+    std::fs::read(folder().join(file)).unwrap()
+}
+
+fn stored_plan() -> Value {
+    serde_json::from_slice(&bytes("plan.json")).unwrap()
+}
+
+/// A later version may add keys, and may word a step's description anew.
+#[track_caller]
+fn assert_holds(now: &Value, stored: &Value, place: &str) {
+    match (now, stored) {
+        (Value::Object(now), Value::Object(stored)) => {
+            for (key, value) in stored.iter().filter(|(key, _)| *key != "description") {
+                assert_holds(
+                    now.get(key).unwrap_or(&Value::Null),
+                    value,
+                    &format!("{place}.{key}"),
+                );
+            }
+        }
+        (Value::Array(now), Value::Array(stored)) if now.len() == stored.len() => {
+            for (index, (now, stored)) in now.iter().zip(stored).enumerate() {
+                assert_holds(now, stored, &format!("{place}[{index}]"));
+            }
+        }
+        _ => assert_eq!(now, stored, "at {place}"),
+    }
+}
+
+#[test]
+fn a_plan_of_format_1_opens_whole() {
+    let plan = Plan::read("plan.json", &bytes("plan.json")).unwrap();
+    for action in ["switch-mode", "create-entry", "adopt-addon", "associate-key", "rewrite-secrets"]
+    {
+        assert!(plan.steps.iter().any(|step| step.action.name() == action), "{action}");
+    }
+    assert_holds(&serde_json::to_value(plan).unwrap(), &stored_plan(), "plan");
+}
+
+#[test]
+fn a_target_of_format_1_means_what_it_did() {
+    let target = Target::read("target.yaml", &bytes("target.yaml")).unwrap();
+    let stored = &stored_plan()["request"]["target"];
+    assert_holds(&serde_json::to_value(target).unwrap(), stored, "target");
+}
+
+/// The steps may change with the planner. Where they lead rests on every kind of fact.
+#[test]
+fn a_snapshot_of_format_1_is_planned_to_the_same_end() {
+    let line =
+        format!("plan --from snapshot.json --target target.yaml --creator {CREATOR} --format json");
+    let (now, stored) = (run_in(&folder(), &line, b"").json(), stored_plan());
+    for key in ["applicable", "cluster", "result"] {
+        assert_holds(&now[key], &stored[key], key);
+    }
+}
