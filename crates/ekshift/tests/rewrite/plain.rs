@@ -179,12 +179,15 @@ fn what_cannot_be_edited_is_asked_for_and_nothing_is_written() {
 }
 
 #[test]
-fn a_preview_and_an_old_provider_are_not_written() {
+fn a_preview_a_stale_source_and_an_old_provider_are_not_written() {
     let mut preview = world("");
     preview.documents.clear();
     let old = world("");
     old.lock("registry.terraform.io", "4.67.0");
-    for (world, code) in [(preview, "stage-not-writable"), (old, "provider-does-not-fit")] {
+    let mut stale = world("");
+    stale.held_cluster()["access_config"][0]["authentication_mode"] = json!("API");
+    let refused = "stage-not-writable";
+    for (world, code) in [(preview, refused), (stale, refused), (old, "provider-does-not-fit")] {
         assert!(shown(&world.stage(&[])).contains(&format!("blocker[{code}]")));
         assert_eq!(world.read("main.tf"), CODE);
     }
@@ -202,6 +205,13 @@ fn line_ends_stay_and_nothing_is_written_without_the_flag() {
     world.stage(&[]);
     let written = world.read("main.tf");
     assert!(written.contains(DUAL) && !written.replace("\r\n", "").contains('\n'));
+}
+
+#[test]
+fn credentials_beside_a_change_stay_out_of_the_diff() {
+    let world = world("provider \"kubernetes\" {\n  token = \"hunter2\"\n}\n");
+    let diff = shown(&world.stage(&[]));
+    assert!(diff.contains(DUAL) && !diff.contains("hunter2"), "{diff}");
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! The RBAC bindings that a plan adds, and the Kubernetes provider that they need.
+//! The RBAC bindings that a plan adds.
 //!
 //! The bridge is scaffolding. Bindings that last are resources in a plain root, and a manifest
 //! beside a module, whose root should not be left with a Kubernetes provider.
@@ -8,7 +8,7 @@ use ekshift_core::access::rbac::{Binding, Purpose};
 use ekshift_core::text::shell_word;
 use serde_json::{Value, json};
 
-use super::hcl::{Block, Code, Node, Step};
+use super::hcl::{Block, Code, Step};
 use super::home::Kind;
 use super::resources::identifier;
 use super::root::read_text;
@@ -204,7 +204,7 @@ impl<'a> Writer<'a> {
         if self.home.is_shared {
             let name = self.home.prefixed("ekshift", "bridge");
             if self.assign_bindings(&BRIDGES, &name, bridges) {
-                let provider = self.scaffolding_provider();
+                let provider = self.bridge_provider();
                 self.scaffolding.add(&self.variable_block(&BRIDGES, Some("{}")));
                 self.scaffolding.add(&repeated_resource(
                     CLUSTER_WIDE,
@@ -216,7 +216,7 @@ impl<'a> Writer<'a> {
             return;
         }
         for bridge in bridges {
-            let (name, provider) = (self.binding_name(bridge), self.scaffolding_provider());
+            let (name, provider) = (self.binding_name(bridge), self.bridge_provider());
             let block = literal_resource(bridge, &name, provider);
             self.scaffolding.add(
                 &block.comment("Keeps administrators' rights between their entry and its policy."),
@@ -238,7 +238,7 @@ impl<'a> Writer<'a> {
             );
         } else if binding.is_bridge() {
             // Destroying it still takes the provider.
-            self.scaffolding_provider();
+            self.bridge_provider();
         } else if !self.home.is_shared {
             self.remove(&[Step::block(
                 "resource",
@@ -263,67 +263,5 @@ impl<'a> Writer<'a> {
             self.whole_files.push(Change { path, before, after });
         }
         Ok(())
-    }
-
-    /// Each with its alias.
-    pub fn kubernetes_providers(
-        &self,
-    ) -> impl Iterator<Item = (Option<&str>, &hcl_edit::structure::Block)> {
-        let providers =
-            self.root.blocks("provider").filter(|block| block.has_labels(&["kubernetes"]));
-        providers.map(|block| {
-            (block.body.get_attribute("alias").and_then(|alias| alias.value.as_str()), block)
-        })
-    }
-
-    /// Whether a provider's `host` comes from this cluster. One that follows a kubeconfig may not.
-    pub fn reaches_the_cluster(&self, provider: &hcl_edit::structure::Block) -> bool {
-        let host = Node::Block(provider).child(&Step::key("host"));
-        self.root.reach(host).iter().any(|reference| match reference.names.as_slice() {
-            [data, kind, name, ..] if data == "data" && kind == "aws_eks_cluster" => self
-                .state
-                .instances(&format!("data.{kind}.{name}"))
-                .any(|r| r.text("/arn") == self.home.cluster.text("/arn")),
-            _ => reference.starts_with(&self.home.names),
-        })
-    }
-
-    /// The root's own provider for this cluster. The inner `None` is the default one.
-    fn own_provider(&self) -> Option<Option<Code>> {
-        let (alias, _) =
-            self.kubernetes_providers().find(|(_, block)| self.reaches_the_cluster(block))?;
-        Some(alias.map(|alias| Code::source(format!("kubernetes.{alias}"))))
-    }
-
-    fn lasting_provider(&mut self) -> Option<Code> {
-        self.own_provider().unwrap_or_else(|| {
-            let alias = self.home.prefixed("ekshift", "bindings");
-            self.append(ACCESS_FILE, &self.provider_blocks(&alias));
-            Some(Code::source(format!("kubernetes.{alias}")))
-        })
-    }
-
-    pub fn scaffolding_provider(&mut self) -> Option<Code> {
-        self.own_provider().unwrap_or_else(|| {
-            let alias = self.home.prefixed("ekshift", "");
-            self.provider_blocks(&alias).iter().for_each(|block| self.scaffolding.add(block));
-            Some(Code::source(format!("kubernetes.{alias}")))
-        })
-    }
-
-    /// The token is that of the AWS provider's own identity.
-    fn provider_blocks(&self, alias: &str) -> [Block; 3] {
-        let [name, endpoint, authority] = self.home.outputs();
-        let local = Block::new("locals", &[]).source(&format!("{alias}_cluster"), name);
-        let token = Block::new("data", &["aws_eks_cluster_auth", alias])
-            .set("provider", self.aws_provider())
-            .set("region", self.region())
-            .source("name", format!("local.{alias}_cluster"));
-        let provider = Block::new("provider", &["kubernetes"])
-            .set("alias", Code::text(alias))
-            .source("host", endpoint)
-            .source("cluster_ca_certificate", format!("base64decode({authority})"))
-            .source("token", format!("data.aws_eks_cluster_auth.{alias}.token"));
-        [local.comment("By way of a local value, the token is read even while the cluster has changes pending."), token, provider]
     }
 }

@@ -121,7 +121,8 @@ impl Scope<'_> {
     fn variable(&self, name: &str) -> Option<Value> {
         let given = self.root.values.iter().rev().find_map(|file| file.get(&[Step::key(name)]));
         let default = || self.root.get(&[Step::block("variable", &[name]), Step::key("default")]);
-        self.defined(given.or_else(default)?)
+        // Without the cluster's variable file, the value may come from anywhere.
+        self.defined(given.or_else(default).filter(|_| self.root.has_var_file)?)
     }
 
     fn resource<'k>(&self, declaration: &str, keys: &'k [Value]) -> Option<(Value, &'k [Value])> {

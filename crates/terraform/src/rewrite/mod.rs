@@ -14,6 +14,7 @@ mod hcl;
 mod home;
 mod modules;
 mod outcome;
+mod provider;
 mod resources;
 mod root;
 mod rules;

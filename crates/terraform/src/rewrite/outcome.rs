@@ -1,6 +1,7 @@
 //! What is said about a stage once its code is written.
 
 use ekshift_core::encryption::KeyAction;
+use ekshift_core::inventory::Lookup;
 use ekshift_core::text::shell_word;
 use ekshift_core::{Action, AuthenticationMode, Finding, Severity};
 
@@ -28,23 +29,43 @@ impl Writer<'_> {
         }
     }
 
+    /// Code is written from the source, so what the source lacks would be taken out of it.
+    fn refusal(&self) -> Option<&'static str> {
+        let live = self.live;
+        let held_mode = self.home.cluster.text("/access_config/0/authentication_mode");
+        let held_mode = held_mode.and_then(|mode| mode.parse::<AuthenticationMode>().ok());
+        let lacks_addon = self.held("aws_eks_addon").any(|addon| {
+            let name = addon.text("/addon_name").unwrap_or_default();
+            self.is_by_variable(addon)
+                && matches!(live.addons.managed.get(name), Lookup::Unknown(_))
+        });
+        if !self.planned.plan.applicable || live.rbac.gap.is_some() {
+            Some("The plan is a preview, made without RBAC or IAM.")
+        } else if lacks_addon || (live.mode.reads_entries() && live.entries.gap.is_some()) {
+            Some("The source does not list all access entries and add-ons.")
+        } else if held_mode > Some(live.mode) {
+            Some(
+                "The state has a later authentication mode than the source, so the source is out of date.",
+            )
+        } else {
+            None
+        }
+    }
+
     /// What stands between the plan and the stages.
     pub fn report_on_the_plan(&mut self) {
         let plan = &self.planned.plan;
-        let refusal = match (plan.applicable, &self.live.run) {
-            (false, _) => Some((
-                "The plan is a preview, made without RBAC or IAM.",
-                "read the live cluster or a snapshot of it",
-            )),
-            (_, Some(_)) => Some((
+        let refusal =
+            self.refusal().map(|why| (why, "read the live cluster, or a new snapshot of it"));
+        let unfinished = self.live.run.as_ref().map(|_| {
+            (
                 "An `ekshift apply` on this cluster has not finished.",
                 "run it again, or `ekshift rollback`",
-            )),
-            _ => None,
-        };
-        let refusal = refusal
-            .map(|(why, help)| rules::PLAN_NOT_APPLICABLE.finding(self.home.name, why).help(help));
-        self.findings.extend(refusal);
+            )
+        });
+        if let Some((why, help)) = unfinished.or(refusal) {
+            self.findings.push(rules::PLAN_NOT_APPLICABLE.finding(self.home.name, why).help(help));
+        }
         let goes_to_api =
             self.takes(|a| matches!(a, Action::SwitchMode { to: AuthenticationMode::Api, .. }));
         let is_last = self.steps.is_empty() && self.later.is_empty();

@@ -141,7 +141,8 @@ pub(super) const PLAN_NOT_APPLICABLE: Rule = rule(
     "stage-not-writable",
     Severity::Blocker,
     "The plan is not one that may be carried out",
-    "A plan made without RBAC or IAM is a preview, and an unfinished `ekshift apply` may have \
-     taken the rows out of aws-auth. The diff is shown and not written.\n\n\
+    "A plan made without RBAC or IAM is a preview. A source that is partial, or older than the state, \
+     would take things out of the code. An unfinished `ekshift apply` may have taken the rows out \
+     of aws-auth. In each case the diff is shown and not written.\n\n\
      Give the live cluster or a whole snapshot as the source, and finish or roll back the run.",
 );

@@ -40,6 +40,7 @@ impl Address {
 
 #[derive(Debug, Default)]
 pub(super) struct Scaffolding {
+    pub needs_cluster_name: bool,
     blocks: Vec<String>,
     imports: Vec<(Address, String)>,
     /// The addresses of instances, each with the form that a `removed` block takes.

@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use super::evaluate::evaluate;
 use super::hcl::{Block, Code, Step};
+use super::provider::LOOKED_UP;
 use super::root::is_loaded_by_itself;
 use super::rules;
 use super::writer::{ACCESS_FILE, Writer};
@@ -86,6 +87,11 @@ impl Writer<'_> {
     }
 
     pub fn finish_variables(&mut self) {
+        let looked_up = self.variable_name(&LOOKED_UP);
+        match self.scaffolding.needs_cluster_name {
+            true => self.assign(&[&looked_up], &self.home.name.into()),
+            false => self.unassign(&looked_up),
+        }
         if self.has_variable(&CLUSTER_NAME) {
             self.assign(&[&self.variable_name(&CLUSTER_NAME)], &self.home.name.into());
         }

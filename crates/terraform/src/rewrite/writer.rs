@@ -252,7 +252,7 @@ impl<'a> Writer<'a> {
     }
 }
 
-pub(super) fn is_known(value: &Value) -> bool {
+fn is_known(value: &Value) -> bool {
     match value {
         Value::Null => false,
         Value::Array(items) => items.iter().all(is_known),

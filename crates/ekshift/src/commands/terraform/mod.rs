@@ -141,5 +141,17 @@ fn diff(change: &Change) -> String {
         Some(text) => (text.as_str(), &*path),
         None => ("", "/dev/null"),
     });
-    similar::TextDiff::from_lines(before, after).unified_diff().header(from, to).to_string()
+    let lines = similar::TextDiff::from_lines(before, after);
+    let with_context =
+        |radius| lines.unified_diff().context_radius(radius).header(from, to).to_string();
+    // The lines around a change are the user's, and may hold credentials.
+    let usual = with_context(3);
+    let shows_a_secret = usual.lines().any(|line| line.starts_with(' ') && may_be_secret(line));
+    if shows_a_secret || path.ends_with(".tfvars") { with_context(0) } else { usual }
+}
+
+fn may_be_secret(line: &str) -> bool {
+    let (name, value) = line.split_once('=').unwrap_or_default();
+    let is_named = ["token", "password", "secret", "_key"].iter().any(|word| name.contains(word));
+    is_named && value.trim_start().starts_with(['"', '<'])
 }

@@ -61,6 +61,8 @@ impl<'a> Project<'a> {
             .args(arguments)
             .env("TF_CLI_ARGS", "-no-color")
             .env("TF_INPUT", "0");
+        // Most of the AWS provider's start is spent collecting garbage.
+        command.env("GOGC", "400");
         command.envs(self.cli_config.iter().map(|file| ("TF_CLI_CONFIG_FILE", file)));
         if matches!(arguments, ["plan", ..] | ["apply", "-auto-approve"]) {
             command.args(self.var_file.map(|file| format!("-var-file={file}")));
@@ -90,7 +92,8 @@ impl<'a> Project<'a> {
 
     pub fn apply_with_ekshift(&self) -> Result<()> {
         succeed(&mut self.ekshift(&["plan", "--out", "plan.json"]))?;
-        let flags = ["--yes", "--allow-one-way", "--soak", "0s", "--journal", "journal"];
+        let flags =
+            ["--yes", "--allow-one-way", "--soak", "0s", "--settle", "0s", "--journal", "journal"];
         succeed(self.ekshift(&["apply", "plan.json"]).args(flags)).map(drop)
     }
 
@@ -175,11 +178,7 @@ impl<'a> Project<'a> {
         self.init()?;
         self.run_kubectl(&stage["before_plan"])?;
         let (plan, check) = self.plan_and_check()?;
-        ensure!(
-            check.status.success() || printed(&check).contains("not built yet"),
-            "`ekshift check` stops this stage:\n{}",
-            printed(&check)
-        );
+        ensure!(check.status.success(), "`ekshift check` stops this stage:\n{}", printed(&check));
         // Both modules use these two only to wait.
         let is_real =
             |change: &&Value| change["type"] != "time_sleep" && change["type"] != "null_resource";

@@ -115,8 +115,7 @@ impl Writer<'_> {
         let has_orphan =
             self.home.siblings(self.state).any(|resource| resource.kind.starts_with("kubernetes_"));
         if has_orphan && self.tool.has_removed_blocks() {
-            let provider =
-                self.scaffolding_provider().unwrap_or_else(|| Code::source("kubernetes"));
+            let provider = self.scaffolding_provider();
             if !self.has(&providers) {
                 self.set(
                     &providers,

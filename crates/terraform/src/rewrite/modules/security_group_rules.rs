@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use crate::rewrite::scaffolding::Address;
 use crate::rewrite::state::Resource;
-use crate::rewrite::writer::{Writer, is_known};
+use crate::rewrite::writer::Writer;
 
 const NAMES: [&str; 3] =
     ["managed_ingress_security_groups", "managed_ingress_cidr_blocks", "custom_ingress_rules"];
@@ -47,11 +47,10 @@ impl Writer<'_> {
         if let Some(group) = old.text("/source_security_group_id") {
             return vec![(old.index.clone(), group.to_owned())];
         }
-        let written = Some(self.value(&self.home.path(&["allowed_cidr_blocks"]))).filter(is_known);
-        let blocks = written.and_then(|blocks| serde_json::from_value::<Vec<String>>(blocks).ok());
-        let blocks = blocks.filter(|_| !self.home.is_shared || self.root.has_var_file);
-        let blocks =
-            blocks.unwrap_or_else(|| old.texts("/cidr_blocks").map(str::to_owned).collect());
+        let written = self.value(&self.home.path(&["allowed_cidr_blocks"]));
+        let position = |block: &String| written.as_array()?.iter().position(|item| item == block);
+        let mut blocks: Vec<String> = old.texts("/cidr_blocks").map(str::to_owned).collect();
+        blocks.sort_by_key(position);
         (0..).map(|at: usize| Value::from(at)).zip(blocks).collect()
     }
 
