@@ -141,10 +141,10 @@ impl<'a> Project<'a> {
         Ok((serde_json::from_slice(&shown)?, self.ekshift(&["check", "stage.json"]).output()?))
     }
 
-    pub fn write_stage(&self, flags: &[&str]) -> Result<Value> {
+    pub fn write_stage(&self) -> Result<Value> {
         let mut command = self.ekshift(&["terraform", ".", "--write", "--format", "json"]);
         let output = succeed(
-            command.args(flags).args(self.var_file.map(|file| format!("--var-file={file}"))),
+            command.args(self.var_file.map(|file| format!("--var-file={file}"))),
         )?;
         Ok(serde_json::from_slice(&output.stdout)?)
     }
@@ -153,13 +153,13 @@ impl<'a> Project<'a> {
     pub fn migrate(&self) -> Result<Vec<Value>> {
         let (access, mut plans) = (self.access()?, Vec::new());
         for _ in 0..MOST_STAGES {
-            let stage = self.write_stage(&[])?;
+            let stage = self.write_stage()?;
             eprintln!("{}", stage["diff"].as_str().unwrap_or_default());
             self.run(&["fmt", "-check", "-diff"])?;
             match stage["progress"].as_str() {
                 Some("done") => return self.ensure_settled().map(|()| plans),
                 Some("clean-up") => continue,
-                _ => ensure!(self.write_stage(&[])?["diff"] == "", "a second run changed the code"),
+                _ => assert_eq!(self.write_stage()?["diff"], "", "a second run changed the code"),
             }
             plans.push(
                 self.apply_stage(&stage).with_context(|| format!("stage {}", plans.len() + 1))?,
