@@ -165,7 +165,8 @@ impl Writer<'_> {
 
     fn keep_addon_in_line(&mut self, name: &str, addon: &ManagedAddon, managed: Managed) {
         self.bring_in_line(managed, &Setting::text(VERSION, &addon.version));
-        let had_values = self.live.addons.managed.items.get(name).is_some_and(|live| !live.values.is_empty());
+        let had_values =
+            self.live.addons.managed.items.get(name).is_some_and(|live| !live.values.is_empty());
         let is_changing = managed.is_changing && (had_values || !addon.values.is_empty());
         self.bring_in_line(Managed { is_changing, ..managed }, &values_setting(addon));
         if let Some(role) = &addon.role {

@@ -143,9 +143,7 @@ impl<'a> Project<'a> {
 
     pub fn write_stage(&self) -> Result<Value> {
         let mut command = self.ekshift(&["terraform", ".", "--write", "--format", "json"]);
-        let output = succeed(
-            command.args(self.var_file.map(|file| format!("--var-file={file}"))),
-        )?;
+        let output = succeed(command.args(self.var_file.map(|file| format!("--var-file={file}"))))?;
         Ok(serde_json::from_slice(&output.stdout)?)
     }
 
