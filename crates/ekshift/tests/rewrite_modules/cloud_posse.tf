@@ -45,7 +45,9 @@ module "eks_cluster" {
   wait_for_cluster_command = "true"
   dummy_kubeapi_server     = "KUBE_ENDPOINT"
 
-  allowed_cidr_blocks = ["10.9.0.0/16", "10.1.0.0/16"]
+  workers_security_group_ids = [aws_security_group.client[0].id]
+  allowed_security_groups    = [aws_security_group.client[1].id]
+  allowed_cidr_blocks        = ["10.9.0.0/16", "10.1.0.0/16"]
 
   workers_role_arns = ["arn:aws:iam::111122223333:role/karpenter-nodes"]
   map_additional_iam_roles = [

@@ -93,7 +93,9 @@ impl Writer<'_> {
         }
         let block = self.access_config();
         let home = self.home.path(&[]);
-        self.edit(&home, &block.to_string(), |file| file.add_blocks(&home, &[block.clone()]));
+        self.edit(&home, &block.to_string(), |file| {
+            file.add_blocks(&home, std::slice::from_ref(&block))
+        });
         if self.creator_flag().is_none() {
             let path = [
                 self.home.block.clone(),
@@ -233,7 +235,9 @@ impl Writer<'_> {
             [fixed.clone(), vec![Step::block("provider", &[]), Step::key("key_arn")]].concat();
         if !self.has_encryption_block() {
             let block = if self.home.is_shared { self.generated_encryption() } else { plain };
-            self.edit(&home, &block.to_string(), |file| file.add_blocks(&home, &[block.clone()]));
+            self.edit(&home, &block.to_string(), |file| {
+                file.add_blocks(&home, std::slice::from_ref(&block))
+            });
         } else if self.value(&key_path).as_str().is_some_and(|written| written != key.as_str()) {
             let message = format!("The cluster's key is {key}, and a key cannot be changed.");
             let finding = rules::CODE_DIFFERS.finding(self.home.cluster.address(), message);
