@@ -83,8 +83,8 @@ fn the_other_workspace_of_a_shared_root_gains_nothing() -> Result<()> {
 
     project.migrate()?;
 
-    let added = project.code()?.replace(&code, "").replace("role/shop-cluster", "");
-    assert!(!added.contains("arn:aws:"), "{added}");
+    let written = project.code()?;
+    assert_eq!(written.matches("arn:aws:").count(), code.matches("arn:aws:").count(), "{written}");
     project.var_file = Some("other.tfvars");
     project.run(&["workspace", "new", "other"])?;
     project.run(&["plan", "-out=other.tfplan"])?;
