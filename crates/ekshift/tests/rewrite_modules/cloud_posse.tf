@@ -27,11 +27,6 @@ resource "aws_iam_role" "release" {
   })
 }
 
-resource "aws_security_group" "client" {
-  count  = 2
-  vpc_id = aws_vpc.this.id
-}
-
 module "eks_cluster" {
   source  = "cloudposse/eks-cluster/aws"
   version = "3.0.0"
@@ -45,9 +40,7 @@ module "eks_cluster" {
   wait_for_cluster_command = "true"
   dummy_kubeapi_server     = "KUBE_ENDPOINT"
 
-  workers_security_group_ids = [aws_security_group.client[0].id]
-  allowed_security_groups    = [aws_security_group.client[1].id]
-  allowed_cidr_blocks        = ["10.9.0.0/16", "10.1.0.0/16"]
+  allowed_cidr_blocks = ["10.9.0.0/16", "10.1.0.0/16"]
 
   workers_role_arns = ["arn:aws:iam::111122223333:role/karpenter-nodes"]
   map_additional_iam_roles = [
