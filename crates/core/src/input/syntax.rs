@@ -12,9 +12,11 @@ pub const MAX_DEPTH: usize = 100;
 /// How many values YAML aliases may stand for in all.
 pub const MAX_ALIAS_EXPANSION: usize = 200_000;
 
+type CodeUnit = fn([u8; 2]) -> u16;
+
 /// Reads UTF-8 or UTF-16 of either byte order, with or without a byte order mark.
 pub fn decode<'a>(file: &str, bytes: &'a [u8]) -> Result<Cow<'a, str>, InputError> {
-    let (rest, unit): (&[u8], fn([u8; 2]) -> u16) = match bytes {
+    let (rest, unit): (&[u8], CodeUnit) = match bytes {
         [0xFF, 0xFE, rest @ ..] => (rest, u16::from_le_bytes),
         [0xFE, 0xFF, rest @ ..] => (rest, u16::from_be_bytes),
         [1..=0x7F, 0, ..] => (bytes, u16::from_le_bytes),
