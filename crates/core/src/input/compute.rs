@@ -53,6 +53,13 @@ struct DescribedInstance {
     instance_id: String,
     state: Option<InstanceState>,
     iam_instance_profile: Option<WithArn>,
+    tags: Option<Vec<Tag>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Tag {
+    key: String,
 }
 
 #[derive(Deserialize)]
@@ -112,7 +119,9 @@ impl ComputeDocuments {
             let runs = instance.state.is_none_or(|s| ["pending", "running"].contains(&&*s.name));
             let profile = instance.iam_instance_profile.map(|profile| profile.arn);
             let what = format!("the instance {}", instance.instance_id);
-            let value = runs.then_some(Instance { profile });
+            let cluster = |tag: &Tag| Some(tag.key.strip_prefix(Instance::CLUSTER_TAG)?.to_owned());
+            let clusters = instance.tags.iter().flatten().filter_map(cluster).collect();
+            let value = runs.then_some(Instance { profile, clusters });
             self.instances.insert(instance.instance_id, value, document, what)?;
         }
         Ok(())

@@ -1,5 +1,7 @@
 //! What runs pods, and under which IAM role.
 
+use std::collections::BTreeMap;
+
 use super::{Listing, Lookup};
 use crate::{Arn, PrincipalId};
 
@@ -34,6 +36,13 @@ pub struct FargateProfile {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Instance {
     pub profile: Option<Arn>,
+    /// The clusters that its tags say it is a node of.
+    pub clusters: Vec<String>,
+}
+
+impl Instance {
+    /// The tag that self-managed nodes carry, with the cluster's name after it.
+    pub const CLUSTER_TAG: &str = "kubernetes.io/cluster/";
 }
 
 impl Compute {
@@ -57,6 +66,23 @@ impl Compute {
         let mut users = self.managed_users_of(role);
         users.extend(instances.map(|(id, _)| format!("instance {id}")));
         users
+    }
+
+    /// The ids of the instances that are tagged as nodes of `cluster`, by their role.
+    pub fn tagged_nodes(&self, cluster: &str) -> BTreeMap<&Arn, Vec<&str>> {
+        let mut nodes = BTreeMap::<_, Vec<_>>::new();
+        for (id, instance) in &self.instances.items {
+            let profile = instance
+                .profile
+                .as_ref()
+                .filter(|_| instance.clusters.iter().any(|c| c == cluster));
+            for role in
+                profile.and_then(|p| self.instance_profiles.items.get(p)).into_iter().flatten()
+            {
+                nodes.entry(role).or_default().push(id.as_str());
+            }
+        }
+        nodes
     }
 
     /// Why a role may have users that [`Self::users_of`] does not name.

@@ -107,6 +107,7 @@ pub(crate) fn plan(now: &Inventory, target: &Target, draft: &mut Draft) {
     planner.declare_removals();
     planner.replace_node_roles();
     planner.repair_node_roles();
+    planner.report_tagged_nodes();
     planner.switch_entries_on();
     planner.report_creator();
     planner.derive_entries();

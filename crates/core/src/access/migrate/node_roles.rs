@@ -16,11 +16,13 @@ const NOT_ADMITTED: Rule = Rule {
     code: "node-role-not-admitted",
     severity: Severity::Blocker,
     acceptable: true,
-    title: "A node group or Fargate profile uses a role that the cluster does not admit",
+    title: "Nodes use a role that the cluster does not admit",
     manual: "Its nodes cannot join, and those that did go NotReady. This is what happens when a role is \
              renamed and aws-auth keeps the old ARN. The plan admits the role, with a warning. If that \
              would take other rights from it, this holds back API mode until the role is declared \
-             under `access_entries_for_nodes`.",
+             under `access_entries_for_nodes`.\n\n\
+             Self-managed nodes are known only by a tag, which anyone with EC2 rights can set, so \
+             their role is reported and is admitted only when it is declared.",
 };
 
 const KEPT: Rule = Rule {
@@ -153,7 +155,7 @@ impl Planner<'_, '_> {
         let is_settled = self.is_admitted(new) || self.goals.contains_key(&PrincipalId::of(new));
         let message = match (kind, new_kind.filter(|_| is_settled)) {
             (_, Some(same)) if same == kind => return false,
-            (EntryType::Ec2Linux, Some(EntryType::Ec2Windows)) => return false,
+
             (_, Some(other)) => format!("its type is {kind}, but that of {new} is {other}"),
             (EntryType::Other(_), None) => {
                 format!("ekshift cannot make an entry of type {kind} for {new}")
@@ -246,6 +248,26 @@ impl Planner<'_, '_> {
                 }
             };
             self.draft.report(finding(outcome).severity(Severity::Warning));
+        }
+    }
+
+    /// Anyone who can tag an instance could claim to be a node, so these are not admitted unasked.
+    pub(super) fn report_tagged_nodes(&mut self) {
+        let now = self.now;
+        for (role, instances) in now.compute.tagged_nodes(now.cluster_name()) {
+            let id = PrincipalId::of(role);
+            let is_dealt_with =
+                self.goals.contains_key(&id) || !now.compute.managed_users_of(&id).is_empty();
+            if now.identity_of(role) == Lookup::Absent && !is_dealt_with {
+                let instances = text::list_at_most(10, instances);
+                let message = format!(
+                    "it is the role of {instances}, tagged as nodes of this cluster, which cannot log in"
+                );
+                let finding = NOT_ADMITTED.finding(role, message).severity(Severity::Warning);
+                self.draft.report(
+                    finding.help("to admit them, declare it under access_entries_for_nodes"),
+                );
+            }
         }
     }
 
@@ -394,5 +416,22 @@ mod tests {
         let mut fixture = replacing("API");
         fixture.target = fixture.target.replace("role/nodes", "role/ndoes");
         assert!(fixture.plan().finding("old-node-role-unmapped").subject.ends_with("ndoes"));
+    }
+
+    #[test]
+    fn a_tag_alone_gets_a_warning_and_admits_nobody() {
+        let mut fixture = Fixture::in_mode("API");
+        let profile =
+            json!({"Arn": arn("instance-profile/p"), "Roles": [{"Arn": fixture.role("own")}]});
+        let mut tagged = instance("running");
+        tagged["Reservations"][0]["Instances"][0]["Tags"] =
+            json!([{"Key": "kubernetes.io/cluster/shop"}]);
+        fixture.documents.extend([tagged, json!({"InstanceProfile": profile})]);
+        let planned = fixture.plan();
+        assert!(planned.finding("node-role-not-admitted").message.contains("i-running"));
+        assert!(planned.plan.steps.is_empty());
+
+        fixture.target = "access_entries_for_nodes: {EC2_LINUX: ['IAM:role/own']}".into();
+        assert!(!fixture.plan().has_finding("node-role-not-admitted"));
     }
 }
