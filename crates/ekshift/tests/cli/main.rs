@@ -2,6 +2,7 @@
 
 mod access;
 mod fleet;
+mod formats;
 mod generate;
 mod input;
 mod plan;
