@@ -5,6 +5,7 @@ use aws_smithy_runtime_api::client::http::{HttpConnector, HttpConnectorSettings}
 use aws_smithy_runtime_api::client::orchestrator::HttpRequest;
 use aws_smithy_types::body::SdkBody;
 use aws_smithy_types::byte_stream::ByteStream;
+use ekshift_core::inventory::Instance;
 use roxmltree::Node;
 use serde_json::{Map, Value, json};
 
@@ -16,7 +17,7 @@ use crate::{Error, Result};
 type Filter<'a> = (&'a str, Vec<&'a str>);
 
 impl Aws {
-    /// The instances that run or start, with nothing but their profile.
+    /// The instances that run or start, with nothing but their profile and their cluster.
     pub async fn describe_instances(&self) -> Result<Value> {
         let filters = [("instance-state-name", vec!["pending", "running"])];
         let instances = self.ec2_pages("DescribeInstances", &filters, instances).await?;
@@ -117,10 +118,13 @@ fn instances(page: Node) -> Vec<Value> {
     let instances = items(page, "reservationSet").flat_map(|item| items(item, "instancesSet"));
     let described = instances.map(|instance| {
         let inner = |outer, name| text(child(instance, outer)?, name);
+        let keys = items(instance, "tagSet").filter_map(|tag| text(tag, "key"));
+        let clusters = keys.filter(|key| key.starts_with(Instance::CLUSTER_TAG));
         json!({
             "InstanceId": text(instance, "instanceId").unwrap_or_default(),
             "State": inner("instanceState", "name").map(|name| json!({"Name": name})),
             "IamInstanceProfile": inner("iamInstanceProfile", "arn").map(|arn| json!({"Arn": arn})),
+            "Tags": clusters.map(|key| json!({"Key": key})).collect::<Vec<_>>(),
         })
     });
     described.collect()
@@ -156,17 +160,19 @@ mod tests {
     use super::*;
 
     #[test]
-    fn instances_keep_only_what_names_their_role() {
+    fn instances_keep_only_what_names_their_role_and_cluster() {
         let xml = "<R xmlns='http://ec2.amazonaws.com/doc/2016-11-15/'><reservationSet><item>
             <instancesSet><item><instanceId>i-1</instanceId><keyName>private</keyName>
             <instanceState><name>running</name></instanceState>
+            <tagSet><item><key>owner</key></item><item><key>kubernetes.io/cluster/shop</key></item></tagSet>
             <iamInstanceProfile><arn>arn:p</arn></iamInstanceProfile></item></instancesSet>
             </item></reservationSet></R>";
         assert_eq!(
             instances(roxmltree::Document::parse(xml).unwrap().root_element()),
-            [
-                json!({"InstanceId": "i-1", "State": {"Name": "running"}, "IamInstanceProfile": {"Arn": "arn:p"}})
-            ]
+            [json!({
+                "InstanceId": "i-1", "State": {"Name": "running"}, "IamInstanceProfile": {"Arn": "arn:p"},
+                "Tags": [{"Key": "kubernetes.io/cluster/shop"}],
+            })]
         );
     }
 
