@@ -15,7 +15,13 @@ use crate::output::{self, TextOrJson};
 use crate::source::SourceArgs;
 use crate::{Status, files};
 
+/// Write the next stage of a migration into a Terraform root module
 #[derive(Debug, clap::Args)]
+#[command(after_help = "\
+Examples:
+  ekshift terraform . --cluster shop
+  terraform show -json | ekshift terraform . --cluster shop --state - --write
+  ekshift terraform . --cluster shop --var-file shop.tfvars --write")]
 pub struct Args {
     /// The folder of the root module
     #[arg(value_name = "DIR")]
