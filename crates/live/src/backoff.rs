@@ -123,6 +123,21 @@ mod tests {
     }
 
     #[tokio::test]
+    async fn throttling_slows_the_clones_of_a_pace_and_no_other() {
+        let (pace, calls) = (Pace::new(2), Cell::new(0));
+        let (clone, other) = (pace.clone(), pace.for_another_server());
+        let free_from = |pace: &Pace| pace.postpone(Duration::ZERO);
+        let (clone_before, other_before) = (free_from(&clone), free_from(&other));
+        let call = || async {
+            calls.set(calls.get() + 1);
+            if calls.get() > 2 { Ok(()) } else { Err((Error::Interrupted, Retry::Throttled)) }
+        };
+        pace.run(call).await.unwrap();
+        assert!(free_from(&clone) > clone_before);
+        assert_eq!(free_from(&other), other_before);
+    }
+
+    #[tokio::test]
     async fn no_more_calls_run_than_the_bound() {
         let (pace, running, most) = (Pace::new(3), Cell::new(0), Cell::new(0));
         let call = || async {

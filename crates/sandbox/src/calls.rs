@@ -139,7 +139,9 @@ fn draw_fault(state: &mut State, call: &Call) -> (std::time::Duration, Option<In
     if faults.aws_only && call.service == KUBERNETES {
         return Default::default();
     }
-    let fault = if chance.f64() < faults.throttle {
+    let is_over_its_limit = call.service == "eks"
+        && faults.throttled_account.as_deref().is_some_and(|it| call.caller.contains(it));
+    let fault = if is_over_its_limit || chance.f64() < faults.throttle {
         Some(Injected::Throttled)
     } else if chance.f64() < faults.server_errors {
         Some(Injected::ServerError)

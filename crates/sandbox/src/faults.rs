@@ -9,13 +9,16 @@ pub struct Faults {
     /// Share of calls to throttle, under both of the error's names in turn
     #[arg(long, value_name = "SHARE", default_value = "0", value_parser = share)]
     pub throttle: f64,
+    /// Throttle every EKS call that this account's principals make
+    #[arg(long, value_name = "ACCOUNT")]
+    pub throttled_account: Option<String>,
     /// Share of calls to fail with a 5xx before they take effect
     #[arg(long, value_name = "SHARE", default_value = "0", value_parser = share)]
     pub server_errors: f64,
     /// Share of writes that take effect and then lose their connection
     #[arg(long, value_name = "SHARE", default_value = "0", value_parser = share)]
     pub lost_replies: f64,
-    /// Spare Kubernetes calls the three faults above, the latency and the small pages
+    /// Spare Kubernetes calls the faults above, the latency and the small pages
     #[arg(long)]
     pub aws_only: bool,
     /// Seed for choosing the calls that fail

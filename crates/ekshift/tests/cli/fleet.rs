@@ -3,7 +3,7 @@
 use ekshift_core::input::syntax;
 use serde_json::{Value, json};
 
-use crate::{Workspace, run};
+use crate::{CREATOR, Workspace, run};
 
 /// The example's access files as a snapshot of a cluster with this name.
 fn snapshot(workspace: &Workspace, name: &str) -> Value {
@@ -71,6 +71,21 @@ fn a_row_and_its_kept_plan_agree_with_plan() {
         assert_eq!(rows[0]["steps"], plan["steps"].as_array().unwrap().len());
         assert_eq!(rows[0]["blockers"].as_array().unwrap().len(), status as usize);
     }
+}
+
+#[test]
+fn a_creator_counts_for_the_clusters_of_its_own_account() {
+    let workspace = fleet_of(&["shop"]);
+    let fleet = |creators: &str| {
+        workspace.run(&format!("fleet --from fleet --only access --format json {creators}"))
+    };
+    let status = |creators: &str| fleet(creators).json()["clusters"][0]["status"].clone();
+    let foreign = "--creator arn:aws:iam::444455556666:role/cluster-bootstrap";
+
+    assert_eq!(status(foreign), "unproven");
+    assert_eq!(status(&format!("{foreign} --creator {CREATOR}")), "proven");
+    let twice = fleet(&format!("--creator {CREATOR} --creator IAM:role/other"));
+    assert!(twice.status == 2 && twice.stderr.contains("twice for the account 111122223333"));
 }
 
 #[test]

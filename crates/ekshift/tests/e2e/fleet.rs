@@ -7,8 +7,10 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 const STRANGER: &str = "arn:aws:iam::111122223333:role/shop-cluster";
+const OTHER_ACCOUNT: &str = "444455556666";
 
-/// `admin` created the clusters, Kubernetes does not know `stranger`, and AWS refuses `expired`.
+/// `admin` created the clusters, Kubernetes does not know `stranger`, AWS refuses `expired`, and
+/// `other` is in another account.
 fn write_profiles(sandbox: &Sandbox, folder: &Path) {
     let profile = |name: &str, principal: &str| {
         let keys = sandbox.credentials(principal).unwrap();
@@ -22,7 +24,12 @@ fn write_profiles(sandbox: &Sandbox, folder: &Path) {
     };
     let expired = profile("expired", &sandbox.creator());
     sandbox.expire_credentials();
-    let profiles = [expired, profile("admin", &sandbox.creator()), profile("stranger", STRANGER)];
+    let profiles = [
+        expired,
+        profile("admin", &sandbox.creator()),
+        profile("stranger", STRANGER),
+        profile("other", &format!("arn:aws:iam::{OTHER_ACCOUNT}:role/auditor")),
+    ];
     std::fs::write(folder.join("config"), profiles.concat()).unwrap();
 }
 
@@ -74,6 +81,29 @@ fn every_cluster_is_found_once_under_throttling_and_its_files_give_the_same_rows
     let plan = std::fs::read(folder.path().join(rows[1]["plan"].as_str().unwrap())).unwrap();
     let plan = ekshift_core::Plan::read("plan", &plan).unwrap();
     assert!(plan.applicable && plan.cluster.unwrap().name == "shop-1");
+}
+
+#[test]
+#[ignore = "needs the sandbox's tools: run `cargo xtask e2e`"]
+fn a_throttled_account_holds_up_no_other() {
+    let faults = Faults { throttled_account: Some(OTHER_ACCOUNT.into()), ..Faults::default() };
+    let sandbox = Sandbox::builder().skip("addons").faults(faults).start().unwrap();
+    let folder = TempDir::new().unwrap();
+    write_profiles(&sandbox, folder.path());
+    let kept = folder.path().join("kept/111122223333_us-east-1_shop.plan.json");
+
+    let (_, rows) = std::thread::scope(|threads| {
+        let places = "--profile other --profile admin --out kept";
+        let run = threads.spawn(|| fleet(&sandbox, folder.path(), places));
+        sandbox.wait_until("the first account's plan", || Ok(kept.exists())).unwrap();
+        sandbox.set_faults(Faults::default());
+        run.join().unwrap()
+    });
+
+    // Had the first account waited for the other, the other would have given up on its listing.
+    assert_eq!(column(&rows, "account"), json!(["111122223333", OTHER_ACCOUNT]));
+    assert_eq!(column(&rows, "name"), json!(["shop", "shop"]), "{rows:#?}");
+    assert!(sandbox.calls().iter().any(|call| call.fault.is_some()));
 }
 
 #[test]

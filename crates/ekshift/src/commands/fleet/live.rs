@@ -59,12 +59,13 @@ struct Login {
     aws: Aws,
 }
 
-/// AWS throttles each account and region by itself, so each has a bound and a back-off of its own.
+/// AWS throttles each account and region by itself, so each has a bound and a back-off of its own,
+/// and none waits for another.
 struct Scope {
-    /// The clients whose pace the other profiles share.
-    first: Aws,
-    /// With the profiles that list it, in the order given.
-    clusters: BTreeMap<String, Vec<Login>>,
+    account: String,
+    region: String,
+    /// In the order given. They share one pace.
+    logins: Vec<Login>,
 }
 
 struct Found {
@@ -76,70 +77,88 @@ struct Found {
 
 pub async fn rows(places: &Places, survey: &Arc<Survey>) -> Result<Vec<Row>> {
     let at_once = usize::from(places.concurrency);
-    let (scopes, mut rows) = discover(places).await;
-    let scopes = name_clusters(scopes, survey);
-    survey.progress.set_length(scopes.iter().map(Vec::len).sum::<usize>() as u64);
+    let (scopes, mut rows) = log_in(places).await;
     let kube = KubeOptions { role_arn: places.kube_role_arn.clone(), ..KubeOptions::default() };
-    let of_scope = |clusters: Vec<Found>| {
+    let of_scope = async |scope: Scope| {
+        let (clusters, mut rows) = scope.find_clusters(survey).await;
+        survey.progress.inc_length(clusters.len() as u64);
         let each = stream::iter(clusters).map(|found| row(found, &kube, survey));
-        each.buffer_unordered(at_once).try_collect::<Vec<Row>>()
+        rows.extend(each.buffer_unordered(at_once).try_collect::<Vec<Row>>().await?);
+        anyhow::Ok(rows)
     };
     rows.extend(stream::iter(scopes).map(of_scope).buffer_unordered(at_once).try_concat().await?);
     Ok(rows)
 }
 
-/// The scopes by account and region, and a row for each place that could not be listed.
-async fn discover(places: &Places) -> (BTreeMap<(String, String), Scope>, Vec<Row>) {
-    let (mut scopes, mut failures) = (BTreeMap::new(), Vec::new());
-    let listing = async |options: aws::Options| {
+/// The scopes, and a row for each place whose credentials do not work.
+async fn log_in(places: &Places) -> (Vec<Scope>, Vec<Row>) {
+    let (mut scopes, mut failures) = (Vec::<Scope>::new(), Vec::new());
+    let attempt = async |options: aws::Options| {
         let (profile, region) = (options.profile.clone(), options.region.clone());
         let mut row = Row { profile, region, ..Row::default() };
-        (list(&options, &mut row).await, row)
+        (connect(&options, &mut row).await, row)
     };
-    let mut listings = stream::iter(places.each()).map(listing).buffered(places.concurrency.into());
-    while let Some((listed, row)) = listings.next().await {
-        let (aws, names) = match listed {
-            Ok(listed) => listed,
+    let mut attempts = stream::iter(places.each()).map(attempt).buffered(places.concurrency.into());
+    while let Some((connected, row)) = attempts.next().await {
+        let (aws, account) = match connected {
+            Ok(connected) => connected,
             Err(error) => {
                 failures.push(row.failed(State::Unreachable, error));
                 continue;
             }
         };
-        let key = (row.account.unwrap_or_default(), aws.region.clone());
-        let scope = scopes
-            .entry(key)
-            .or_insert_with(|| Scope { first: aws.clone(), clusters: BTreeMap::new() });
-        let login = Login { profile: row.profile, aws: aws.sharing_pace_with(&scope.first) };
-        for name in names {
-            scope.clusters.entry(name).or_default().push(login.clone());
+        let (profile, region) = (row.profile, aws.region.clone());
+        match scopes.iter_mut().find(|it| it.account == account && it.region == region) {
+            Some(Scope { logins, .. }) => {
+                let first = logins.first().map_or(&aws, |first| &first.aws);
+                logins.push(Login { profile, aws: aws.clone().sharing_pace_with(first) });
+            }
+            None => scopes.push(Scope { account, region, logins: vec![Login { profile, aws }] }),
         }
     }
     (scopes, failures)
 }
 
-/// Notes the region and the account in `row` as soon as they are known.
-async fn list(options: &aws::Options, row: &mut Row) -> ekshift_live::Result<(Aws, Vec<String>)> {
+/// The clients and their account. Notes the region in `row` as soon as it is known.
+async fn connect(options: &aws::Options, row: &mut Row) -> ekshift_live::Result<(Aws, String)> {
     let aws = Aws::connect(options).await?;
     row.region = Some(aws.region.clone());
-    row.account = Some(aws.caller().await?.account().to_owned());
-    let names = aws.list_clusters().await?;
-    Ok((aws, names))
+    let account = aws.caller().await?.account().to_owned();
+    Ok((aws, account))
 }
 
-/// Files are named before anything is read, so that every run names them alike.
-fn name_clusters(scopes: BTreeMap<(String, String), Scope>, survey: &Survey) -> Vec<Vec<Found>> {
-    let mut namer = Namer::default();
-    let of_scope = |((account, region), scope): ((String, String), Scope)| {
+impl Scope {
+    /// The clusters, and a row for each profile that could not list them.
+    async fn find_clusters(&self, survey: &Survey) -> (Vec<Found>, Vec<Row>) {
+        let Self { account, region, logins } = self;
+        let blank = || Row {
+            account: Some(account.clone()),
+            region: Some(region.clone()),
+            ..Row::default()
+        };
+        let (mut clusters, mut failures) = (BTreeMap::<String, Vec<Login>>::new(), Vec::new());
+        for login in logins {
+            match login.aws.list_clusters().await {
+                Ok(names) => {
+                    for name in names {
+                        clusters.entry(name).or_default().push(login.clone());
+                    }
+                }
+                Err(error) => {
+                    let row = Row { profile: login.profile.clone(), ..blank() };
+                    failures.push(row.failed(State::Unreachable, error));
+                }
+            }
+        }
+        // Files are named before anything is read, so that every run names them alike.
+        let mut namer = Namer::default();
         let found = |(name, logins): (String, Vec<Login>)| {
             let label = format!("{account}_{region}_{name}");
             let files = survey.out.as_ref().map(|out| namer.files(out, &label));
-            let (account, region) = (Some(account.clone()), Some(region.clone()));
-            let row = Row { name: Some(name.clone()), account, region, ..Row::default() };
-            Found { name, logins, row, files }
+            Found { row: Row { name: Some(name.clone()), ..blank() }, name, logins, files }
         };
-        scope.clusters.into_iter().map(found).collect()
-    };
-    scopes.into_iter().map(of_scope).collect()
+        (clusters.into_iter().map(found).collect(), failures)
+    }
 }
 
 async fn row(mut found: Found, kube: &KubeOptions, survey: &Arc<Survey>) -> Result<Row> {

@@ -6,20 +6,21 @@ mod row;
 mod saved;
 mod table;
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
-use ekshift_core::Inventory;
+use anyhow::{Context, Result, ensure};
 use ekshift_core::plan::{self, Request};
+use ekshift_core::{Arn, Inventory};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::json;
 
 use self::keep::Files;
 use self::row::{Row, State};
 use super::plan::Kind;
-use crate::{Status, connection, files, output};
+use crate::{Status, connection, files, output, source};
 
 const FORMAT_VERSION: u32 = 1;
 
@@ -45,6 +46,10 @@ pub struct Args {
     #[arg(long, value_name = "KINDS", value_delimiter = ',')]
     only: Vec<Kind>,
 
+    /// The principal that created all the clusters of its account; repeatable, once for each account
+    #[arg(long = "creator", value_name = "ARN", value_parser = source::principal)]
+    creators: Vec<Arn>,
+
     /// Keep each cluster's snapshot and plan in this folder
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
@@ -68,6 +73,7 @@ enum Format {
 /// What is the same for every cluster of a run.
 struct Survey {
     request: Request,
+    creators: Vec<Arn>,
     out: Option<PathBuf>,
     progress: ProgressBar,
 }
@@ -75,7 +81,9 @@ struct Survey {
 impl Survey {
     /// Fails only if the plan cannot be kept.
     fn plan(&self, inventory: &Inventory, row: Row, files: Option<&Files>) -> Result<Row> {
-        let planned = plan::plan(inventory, &self.request);
+        let creator = self.creators.iter().find(|it| inventory.account() == Some(it.account()));
+        let creator = creator.map(|arn| inventory.iam.real_arn(arn));
+        let planned = plan::plan(inventory, &Request { creator, ..self.request.clone() });
         if let Some(files) = files {
             files::write_json(&files.plan, &planned.plan)?;
         }
@@ -87,10 +95,19 @@ pub fn run(args: Args) -> Result<Status> {
     let target = files::read_target(args.target.as_deref())?;
     let request =
         Request { target, only: args.only.iter().map(Kind::area).collect(), creator: None };
+    let mut accounts = BTreeSet::new();
+    for account in args.creators.iter().map(Arn::account) {
+        ensure!(accounts.insert(account), "--creator is given twice for the account {account}");
+    }
     if let Some(out) = &args.out {
         std::fs::create_dir_all(out).with_context(|| format!("cannot create {}", out.display()))?;
     }
-    let survey = Arc::new(Survey { request, out: args.out, progress: progress_bar()? });
+    let survey = Arc::new(Survey {
+        request,
+        creators: args.creators,
+        out: args.out,
+        progress: progress_bar()?,
+    });
     let rows = connection::block_on(async {
         if args.from.is_empty() {
             live::rows(&args.places, &survey).await
