@@ -15,6 +15,7 @@ use sha2::{Digest, Sha256};
 const KIND: &str = "ekshift-journal";
 const FORMAT_VERSION: u64 = 1;
 const CHECKSUM_BYTES: usize = 8;
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Header {
@@ -139,6 +140,9 @@ fn checksum(previous: &str, json: &str) -> String {
 
 /// A failure is the line's number and the cause.
 pub fn read(bytes: &[u8]) -> Result<Contents, (usize, String)> {
+    if matches!(bytes, [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..]) {
+        return Err((1, "it was saved as UTF-16 and cannot be added to; save it as UTF-8".into()));
+    }
     let mut contents = Contents::default();
     for (number, line) in (1..).zip(bytes.split_inclusive(|&byte| byte == b'\n')) {
         match line.strip_suffix(b"\n") {
@@ -160,6 +164,9 @@ fn could_begin_a_line(bytes: &[u8]) -> bool {
 
 impl Contents {
     fn add(&mut self, line: &[u8]) -> Result<(), String> {
+        // A checkout or an editor on Windows may have added these.
+        let line = line.strip_suffix(b"\r").unwrap_or(line);
+        let line = line.strip_prefix(BYTE_ORDER_MARK).filter(|_| self.length == 0).unwrap_or(line);
         let parts = std::str::from_utf8(line).ok().and_then(|line| line.split_once(' '));
         let (written, json) = parts.ok_or("this is not a line of a journal")?;
         if self.header.is_none() {

@@ -108,6 +108,19 @@ fn a_last_line_cut_short_is_dropped_and_written_over() {
 }
 
 #[test]
+fn line_ends_and_a_mark_from_windows_are_no_damage() {
+    let steps = open(&holding(FORMAT_1).0).unwrap().steps();
+    let text = std::str::from_utf8(FORMAT_1).unwrap();
+    let (folder, _) = holding(format!("\u{feff}{}", text.replace('\n', "\r\n")).as_bytes());
+    open(&folder).unwrap().begin(step("a"), false).unwrap();
+    assert_eq!(open(&folder).unwrap().steps(), [steps, vec![step("a")]].concat());
+
+    let wide: Vec<u8> =
+        format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    assert!(open(&holding(&wide).0).unwrap_err().to_string().contains("save it as UTF-8"));
+}
+
+#[test]
 fn other_damage_is_refused_and_left_as_it_is() {
     let text = std::str::from_utf8(FORMAT_1).unwrap();
     let mut lines: Vec<&str> = text.split_inclusive('\n').collect();
