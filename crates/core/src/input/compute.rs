@@ -83,7 +83,7 @@ struct InstanceProfile {
 
 impl ComputeDocuments {
     pub fn read(&mut self, document: &Document) -> Result<bool, InputError> {
-        if document.has("nodegroups") {
+        if document.value.get("nodegroups").is_some_and(Value::is_array) {
             self.listed_groups.read(document, "nodegroups", "node groups")?;
         } else if document.has("nodegroup") {
             let DescribedGroup { nodegroup_name: name, node_role: role, ami_type } =

@@ -35,6 +35,16 @@ struct DescribedCluster {
     access_config: Option<AccessConfig>,
     #[serde(default, deserialize_with = "null_as_default")]
     encryption_config: Vec<EncryptionConfig>,
+    /// These two are read elsewhere. They stand here so that descriptions are compared by them.
+    #[serde(default, deserialize_with = "null_as_default")]
+    health: Health,
+    identity: Option<Value>,
+}
+
+#[derive(Debug, Default, PartialEq, Deserialize)]
+struct Health {
+    #[serde(default, deserialize_with = "null_as_default")]
+    issues: Vec<Value>,
 }
 
 #[derive(Debug, PartialEq, Deserialize)]
@@ -111,7 +121,26 @@ impl EksDocuments {
         Some((&self.cluster.get(&())?.name, self.cluster.file_of(&())?))
     }
 
+    /// If the description is the stale one, taking it for true would drop a row for no entry.
+    fn refuse_unlisted_entries(&self) -> Result<(), InputError> {
+        let whole = &self.listed.whole;
+        let Some((listed, list_file)) = whole.get(&()).zip(whole.file_of(&())) else {
+            return Ok(());
+        };
+        let may_be_last_page = !self.listed.on_pages.is_subset(listed);
+        let unlisted = self.entries.keys().find(|arn| !may_be_last_page && !listed.contains(arn));
+        let Some((arn, file)) = unlisted.and_then(|arn| Some((arn, self.entries.file_of(arn)?)))
+        else {
+            return Ok(());
+        };
+        let cause = format!(
+            "this is the entry of {arn}, which the list in {list_file} lacks; keep only what is current"
+        );
+        Err(InputError::new(file, cause))
+    }
+
     pub fn finish(self, inventory: &mut Inventory, gaps: &Gaps) -> Result<(), InputError> {
+        self.refuse_unlisted_entries()?;
         let described = self.cluster.get(&());
         let mode = described.and_then(|c| c.access_config.as_ref()?.authentication_mode);
         let entry_file = self.entries.keys().next().and_then(|arn| self.entries.file_of(arn));

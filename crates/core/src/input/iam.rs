@@ -46,7 +46,8 @@ impl IamDocuments {
                 self.insert(document, document.field(one)?)?;
                 return Ok(true);
             }
-            if document.value.get(many).is_some_and(Value::is_array) {
+            let items = document.value.get(many).and_then(Value::as_array);
+            if items.is_some_and(|all| all.is_empty() || all.iter().any(Value::is_object)) {
                 let listed: Vec<Described> = document.field(many)?;
                 let account = listed.first().map(|first| first.arn.account().to_owned());
                 let keys = listed.into_iter().map(|described| self.insert(document, described));

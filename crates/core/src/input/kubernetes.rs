@@ -78,7 +78,8 @@ impl KubernetesDocuments {
     pub fn note_list(&mut self, list: &Document) {
         let kind = list.kind().unwrap_or_default();
         let token = list.value.pointer("/metadata/continue").and_then(|token| token.as_str());
-        if token.is_some_and(|token| !token.is_empty()) && kind.contains("Role") {
+        if token.is_some_and(|token| !token.is_empty()) && (kind.contains("Role") || kind == "List")
+        {
             self.truncated = Some(list.file.clone());
         }
         if kind.strip_suffix("List").is_some_and(|kind| admission::KINDS.contains(&kind)) {

@@ -14,7 +14,7 @@ use super::{Document, Gaps, InputError, syntax};
 use crate::addons::{self, AddonFacts};
 use crate::encryption::{self, KeyFacts};
 use crate::snapshot::{self, Snapshot};
-use crate::{Arn, Inventory, plan};
+use crate::{Arn, Inventory, Place, plan};
 
 #[derive(Debug, Default)]
 pub struct Reader {
@@ -33,7 +33,9 @@ pub struct Reader {
 impl Reader {
     /// Returns how many of the file's documents were recognised.
     pub fn add_file(&mut self, file: &str, bytes: &[u8]) -> Result<usize, InputError> {
-        let values = syntax::parse_documents(file, &syntax::decode(file, bytes)?)?;
+        let text = syntax::decode(file, bytes)?;
+        refuse_error_messages(file, &text)?;
+        let values = syntax::parse_documents(file, &text)?;
         let (several, file) = (values.len() > 1, Arc::<str>::from(file));
         let mut recognised = 0;
         for (index, value) in values.into_iter().enumerate() {
@@ -63,7 +65,6 @@ impl Reader {
             self.kubernetes.note_list(&document);
             return self.add_all(&document.file, &join(&document.path, key), items);
         }
-        self.note_cluster_name(&document);
         let is_object = document.kind().is_some() && document.has("metadata");
         let taken = if is_object {
             document.kind() == Some("Secret") || self.kubernetes.read(&document)?
@@ -74,6 +75,9 @@ impl Reader {
         };
         let mut keys = addons::DOCUMENT_KEYS.iter().chain(encryption::DOCUMENT_KEYS);
         let for_others = !taken && (is_object || keys.any(|key| document.has(key)));
+        if taken || for_others {
+            self.note_cluster_name(&document);
+        }
         if for_others {
             self.others.push(document);
         }
@@ -139,6 +143,26 @@ impl Reader {
         inventory.keys = Arc::new(KeyFacts::read(&self.others, &self.gaps, &inventory)?);
         Ok(inventory)
     }
+}
+
+/// With `2>&1`, a failed command leaves its complaint in the file. That is often sound YAML, and
+/// skipping it would pass off a part of the facts as all of them.
+fn refuse_error_messages(file: &str, text: &str) -> Result<(), InputError> {
+    const OPENINGS: [&str; 6] = [
+        "An error occurred (",
+        "Error from server",
+        "The connection to the server",
+        "Unable to connect to the server",
+        "Unable to locate credentials",
+        "error: You must be logged in",
+    ];
+    let is_complaint = |line: &str| OPENINGS.iter().any(|opening| line.starts_with(opening));
+    let searched = if text.starts_with(['{', '[']) { "" } else { text };
+    let Some(index) = searched.lines().position(is_complaint) else { return Ok(()) };
+    Err(InputError {
+        place: Place { line: Some(index + 1), ..Place::file(file) },
+        cause: "this is the error message of a command that failed; run it again".to_owned(),
+    })
 }
 
 /// Opens a Kubernetes list or a bare array, such as `jq --slurp` makes.

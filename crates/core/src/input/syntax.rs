@@ -44,6 +44,10 @@ fn decode_utf8<'a>(file: &str, bytes: &'a [u8]) -> Result<&'a str, InputError> {
 
 /// Every document in a JSON or YAML text, but for empty ones.
 pub fn parse_documents(file: &str, text: &str) -> Result<Vec<Value>, InputError> {
+    // Files that were joined keep their byte order marks.
+    if text.contains("\n\u{feff}") {
+        return parse_documents(file, &text.replace('\u{feff}', ""));
+    }
     let documents = if text.trim_start().starts_with(['{', '[']) {
         // Flow-style YAML opens the same way, but JSON's error is the one that helps.
         parse_json(file, text).or_else(|error| parse_yaml(file, text).map_err(|_| error))?
@@ -141,7 +145,12 @@ mod tests {
     #[test]
     fn several_documents_are_read_in_either_syntax() {
         let expected = [json!({"a": 1}), json!({"b": 2})];
-        for text in ["{\"a\":1}\n{\"b\":2}", "---\na: 1\n---\n---\nb: 2\n", "{a: 1}\n---\n{b: 2}"] {
+        for text in [
+            "{\"a\":1}\n{\"b\":2}",
+            "{\"a\":1}\r\n\u{feff}{\"b\":2}",
+            "---\na: 1\n---\n---\nb: 2\n",
+            "{a: 1}\n---\n{b: 2}",
+        ] {
             assert_eq!(parse_documents("f", text).unwrap(), expected, "{text}");
         }
     }

@@ -33,6 +33,36 @@ fn the_same_answer_may_come_twice_and_a_different_one_names_both_files() {
 }
 
 #[test]
+fn answers_that_differ_in_health_or_in_which_entries_exist_are_refused() {
+    let mut ill = cluster("API");
+    ill["cluster"]["health"] = json!({"issues": [{"code": "KmsGrantRevoked"}]});
+    let error = read_files(&[("a.json", ill), ("b.json", cluster("API"))]).unwrap_err();
+    assert!(error.cause.contains("different in a.json"));
+
+    let entry = json!({"accessEntry": {"principalArn": arn("role/a")}});
+    let error = read_files(&[("a.json", json!({"accessEntries": []})), ("b.json", entry)]);
+    assert!(error.unwrap_err().to_string().starts_with("b.json: this is the entry of"));
+}
+
+#[test]
+fn a_commands_error_message_is_not_skipped() {
+    for (text, line) in [
+        ("Error from server (Forbidden): roles is forbidden\n", 1),
+        ("\nAn error occurred (AccessDenied) when calling the ListUsers operation\n", 2),
+        ("kind: List\nitems: []\nError from server (Forbidden): no\n", 3),
+    ] {
+        let error = Reader::default().add_file("a.yaml", text.as_bytes()).unwrap_err();
+        assert_eq!(error.place.line, Some(line));
+    }
+}
+
+#[test]
+fn a_charts_values_are_no_document_about_a_cluster() {
+    let values = json!({"clusterName": "blog", "nodegroups": {"a": 1}, "Users": ["kim"]});
+    assert!(read_files(&[("a.json", cluster("API")), ("values.yaml", values)]).is_ok());
+}
+
+#[test]
 fn documents_of_another_cluster_are_refused() {
     let group = json!({"nodegroup": {"clusterName": "blog", "nodegroupName": "a", "nodeRole": arn("role/n")}});
     let error = read_files(&[("a.json", cluster("API")), ("b.json", group)]).unwrap_err();
@@ -90,6 +120,15 @@ fn a_snapshot_plans_as_its_documents_do_and_a_plan_reads_back() {
         plan(&read_files(&[("snapshot.json", stored)]).unwrap(), &Request::default()).plan;
     assert_eq!(planned, fixture.plan().plan);
     assert_eq!(Plan::read("plan.json", &serde_json::to_vec(&planned).unwrap()).unwrap(), planned);
+}
+
+#[test]
+fn of_two_different_plans_in_one_file_neither_is_taken() {
+    let [one, other] = [Fixture::new(), Fixture::in_mode("API")]
+        .map(|fixture| serde_json::to_string(&fixture.plan().plan).unwrap());
+    assert!(Plan::read("p", [&*one, &one].concat().as_bytes()).is_ok());
+    let refusal = Plan::read("p", [one, other].concat().as_bytes()).unwrap_err();
+    assert!(refusal.cause.contains("several plans"));
 }
 
 #[test]

@@ -168,7 +168,11 @@ impl Plan {
     /// Reads a file that `plan --out` wrote.
     pub fn read(file: &str, bytes: &[u8]) -> Result<Self, InputError> {
         let values = syntax::parse_documents(file, &syntax::decode(file, bytes)?)?;
-        let document = Document::new(file, values.into_iter().next().unwrap_or_default());
+        let mut plans = values.into_iter().filter(|value| value.get("kind") == Some(&KIND.into()));
+        let document = Document::new(file, plans.next().unwrap_or_default());
+        if plans.any(|other| other != document.value) {
+            return Err(document.error("", "this holds several plans; keep the one to apply"));
+        }
         if document.kind() != Some(KIND) {
             return Err(
                 document.error("", "this is not a plan; `ekshift plan --out FILE` writes one")

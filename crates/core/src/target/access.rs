@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
 
 use crate::access::entry::{AccessEntry, EntryType};
 use crate::access::policy::{self, AccessScope, AssociatedPolicy, ScopeKind};
@@ -46,9 +46,34 @@ pub struct DeclaredEntry {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub user_name: Option<String>,
     /// By short name (View), full name (AmazonEKSViewPolicy) or ARN.
-    #[serde(deserialize_with = "null_as_default")]
+    #[serde(deserialize_with = "each_policy_once")]
     #[schemars(with = "Option<BTreeMap<PolicyName, Option<DeclaredPolicy>>>")]
     pub access_policy_associations: BTreeMap<PolicyName, Option<DeclaredPolicy>>,
+}
+
+type Policies = BTreeMap<PolicyName, Option<DeclaredPolicy>>;
+
+/// A policy has several names, and a plain map would keep only the last of them.
+fn each_policy_once<'de, D: Deserializer<'de>>(input: D) -> Result<Policies, D::Error> {
+    #[derive(PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+    #[serde(try_from = "String")]
+    struct Written(PolicyName, String);
+
+    impl TryFrom<String> for Written {
+        type Error = String;
+
+        fn try_from(text: String) -> Result<Self, String> {
+            Ok(Self(text.clone().try_into()?, text))
+        }
+    }
+
+    let mut policies = Policies::new();
+    for (Written(name, _), declared) in null_as_default::<D, BTreeMap<Written, _>>(input)? {
+        if policies.insert(name.clone(), declared).is_some() {
+            return Err(de::Error::custom(format!("{} is given twice, under two names", name.0)));
+        }
+    }
+    Ok(policies)
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::Target;
 use crate::input::{InputError, syntax};
-use crate::{Arn, Place, PrincipalId, text};
+use crate::{Arn, Place, text};
 
 impl Target {
     pub fn read(file: &str, bytes: &[u8]) -> Result<Self, InputError> {
@@ -42,7 +42,7 @@ impl Target {
         mentions.extend(self.replace_node_roles.keys().map(|p| (&p.0, "as an old node role")));
         let mut seen = BTreeMap::new();
         for (arn, here) in mentions {
-            match seen.insert(PrincipalId::of(arn), here) {
+            match seen.insert(arn.iam_key(), here) {
                 Some(there) if there != here || here.ends_with("map") || here.ends_with("role") => {
                     return Some((
                         arn.to_string(),
@@ -53,7 +53,7 @@ impl Target {
             }
         }
         for new in self.replace_node_roles.values().map(|role| &role.0) {
-            if let Some(there) = seen.get(&PrincipalId::of(new)).filter(|t| !t.contains("EC2_")) {
+            if let Some(there) = seen.get(new.iam_key()).filter(|t| !t.contains("EC2_")) {
                 let cause = format!("{new} stands both {there} and as a new node role");
                 return Some((new.to_string(), cause));
             }
@@ -126,6 +126,17 @@ mod tests {
         assert_eq!(target.accept[0].subject, "444455556666");
         let stored = serde_json::to_value(&target).unwrap();
         assert_eq!(serde_json::from_value::<Target>(stored).unwrap(), target);
+    }
+
+    #[test]
+    fn two_spellings_of_one_user_or_policy_are_refused() {
+        let user = "arn:aws:iam::111122223333:user";
+        let both =
+            format!("access_entry_map: {{'{user}/a/kim': {{}}}}\nremove_access: ['{user}/kim']");
+        assert!(error(&both).contains("stands both"));
+        let twice = "access_entry_map:\n  ROLE:\n    access_policy_associations:\n      Edit:\n      \
+                     AmazonEKSEditPolicy:\n";
+        assert!(error(twice).contains("AmazonEKSEditPolicy is given twice"));
     }
 
     #[test]
