@@ -49,8 +49,16 @@ impl AssociatedPolicy {
         Self { policy_arn: arn(partition, CLUSTER_ADMIN), access_scope: AccessScope::default() }
     }
 
+    /// False for an IAM policy of the same name, which grants nothing in Kubernetes.
+    pub fn is_access_policy(&self) -> bool {
+        let arn = &self.policy_arn;
+        arn.service() == "eks" && arn.resource().starts_with("cluster-access-policy/")
+    }
+
     pub fn is_cluster_admin(&self) -> bool {
-        self.access_scope.kind == ScopeKind::Cluster && self.policy_arn.name() == CLUSTER_ADMIN
+        self.access_scope.kind == ScopeKind::Cluster
+            && self.policy_arn.name() == CLUSTER_ADMIN
+            && self.is_access_policy()
     }
 }
 

@@ -108,7 +108,7 @@ impl<'a> Rights<'a> {
             let rules = policy::rules_of(policy::CLUSTER_ADMIN).unwrap_or_default();
             grants.push(Grant { namespace: None, rules, reason: Reason::Masters });
         }
-        for associated in &identity.policies {
+        for associated in identity.policies.iter().filter(|it| it.is_access_policy()) {
             let rules = policy::rules_of(associated.policy_arn.name()).unwrap_or_default();
             let grant = |namespace| Grant { namespace, rules, reason: Reason::Policy(associated) };
             match associated.access_scope.kind {

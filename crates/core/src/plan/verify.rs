@@ -24,7 +24,12 @@ pub(super) fn verify(start: &Inventory, draft: &mut Draft) -> Proof {
             return proof;
         }
         let objections: Vec<_> = proof.violations.iter().map(|v| objection(v, &steps)).collect();
-        for ((finding, at_fault), violation) in objections.into_iter().zip(&proof.violations) {
+        for ((mut finding, at_fault), violation) in objections.into_iter().zip(&proof.violations) {
+            if draft.intent.changed.contains(&PrincipalId::of(&violation.change.principal)) {
+                finding = finding.help(
+                    "it ends up as declared a few steps later; accept this, or get there in two runs",
+                );
+            }
             if !draft.block(finding, at_fault) {
                 draft.intend_change(&violation.change.principal);
                 draft.allow_detour(&violation.change.principal);

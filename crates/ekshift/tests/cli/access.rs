@@ -38,6 +38,27 @@ fn without_rbac_only_the_sure_answers_are_given() {
 }
 
 #[test]
+fn an_unknown_creator_is_a_caveat_after_the_plan_too() {
+    let workspace = Workspace::new();
+    for question in ["who-can get secrets", "who-can get secrets --after", "diff"] {
+        let answer = workspace.run(&format!("access {question} --from dump --format json")).json();
+        assert!(answer["not_evaluated"][0].as_str().unwrap().contains("creator"), "{question}");
+    }
+}
+
+#[test]
+fn where_either_of_two_rows_may_win_there_is_no_answer() {
+    let workspace = Workspace::new();
+    let rows = "[{userarn: 'IAM:user/kim', groups: [system:masters]}, {userarn: 'IAM:user/Kim'}]";
+    let manifest =
+        format!("kind: ConfigMap\nmetadata: {{name: aws-auth}}\ndata: {{mapUsers: \"{rows}\"}}");
+    workspace.write("a.yaml", with_arns(&manifest));
+    let answer = workspace.run("access can IAM:user/kim get pods --from a.yaml");
+    assert!(answer.status == 2 && answer.stderr.contains("either may win"), "{}", answer.stderr);
+    assert!(answer.stderr.contains("taking CONFIG_MAP"));
+}
+
+#[test]
 fn each_grant_comes_with_its_reason() {
     let questions = [
         "can IAM:role/developer get secrets -n checkout-dev",

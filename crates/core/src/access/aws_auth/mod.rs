@@ -138,6 +138,16 @@ impl AwsAuth {
         shadowed.filter(|row| self.row_that_shadows(row).is_some_and(|by| std::ptr::eq(by, winner)))
     }
 
+    /// A row that says something else and may win just as well. Users' rows replace each other only
+    /// if their ARNs are the same to the letter.
+    pub fn rival_of<'a>(&'a self, last: &'a Row) -> Option<&'a Row> {
+        let earlier = self.rows_shadowed_by(last).take_while(|_| last.section == Section::Users);
+        let mut rivals: BTreeMap<_, _> = earlier.map(|row| (&row.arn, row)).collect();
+        rivals.remove(&last.arn);
+        let differs = |row: &&Row| (&row.username, &row.groups) != (&last.username, &last.groups);
+        rivals.into_values().find(differs)
+    }
+
     /// The principal of each row that wins.
     pub fn principals(&self) -> impl Iterator<Item = &Arn> {
         self.winners.values().filter_map(|at| self.rows.get(*at)?.principal.as_ref())

@@ -6,6 +6,7 @@ use super::{End, Goal, Planner};
 use crate::access::identity::{Identity, Via};
 use crate::access::rights::Rights;
 use crate::access::template::Session;
+use crate::inventory::Lookup;
 use crate::{Arn, AuthenticationMode, PrincipalId, Rule, Severity, text};
 
 pub(super) const RULES: &[&Rule] = &[&NO_ADMINISTRATOR, &CALLER_DEMOTED];
@@ -69,6 +70,12 @@ impl Planner<'_, '_> {
             );
             self.draft.not_evaluated("remaining administrators", reason);
         }
+        let is_unknown = |arn: &Arn| {
+            arn.resource() != "root" && matches!(self.now.iam.find(arn), Lookup::Unknown(_))
+        };
+        if !demoted.is_empty() && left.iter().all(is_unknown) {
+            self.unconfirmed.clone_from(&left);
+        }
         if is_at_stake && left.is_empty() {
             let message = match text::list(&demoted) {
                 nobody if nobody.is_empty() => "no known principal is an administrator".to_owned(),
@@ -122,7 +129,7 @@ impl Planner<'_, '_> {
 
 #[cfg(test)]
 mod tests {
-    use crate::fixture::{Fixture, arn};
+    use crate::fixture::{Fixture, arn, read};
     use crate::plan::plan;
     use crate::{AuthenticationMode, Inventory};
 
@@ -137,6 +144,22 @@ mod tests {
             assert!(planned.finding("no-administrator-left").message.contains("role/admin"));
             assert!(planned.after.is_administrator(&arn("role/admin")));
         }
+    }
+
+    #[test]
+    fn an_entry_is_no_administrator_until_iam_shows_its_principal() {
+        let mut fixture = Fixture {
+            target: "remove_access: ['IAM:role/admin']".into(),
+            ..Fixture::in_mode("API")
+        };
+        fixture.user("kim");
+        fixture.entry("user/kim", "STANDARD", "kim", &[], &["ClusterAdmin"]);
+        assert!(!fixture.plan().plan.has_blockers());
+
+        let documents = fixture.all_documents().into_iter().filter(|it| it.get("Users").is_none());
+        let planned = plan(&read(documents), &fixture.request());
+        assert!(planned.finding("input-missing").message.contains("kim"));
+        assert!(!planned.plan.applicable);
     }
 
     #[test]

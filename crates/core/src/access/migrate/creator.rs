@@ -1,7 +1,7 @@
 //! The cluster's creator, whose rights are hidden until the first switch turns them into an entry.
 
-use super::Planner;
 use super::translate::{self, Translation};
+use super::{End, Planner};
 use crate::access::entry::{AccessEntry, AssociatedPolicy, EntryType};
 use crate::access::identity::{Identity, Via};
 use crate::{Arn, AuthenticationMode, Inventory, PrincipalId, Rule, Severity};
@@ -100,6 +100,14 @@ impl Planner<'_, '_> {
         let now = self.now;
         let Some(creator) = &now.creator else { return self.report_unknown_creator() };
         let is_declared = self.goals.contains_key(&PrincipalId::of(creator));
+        if self.first_switch.is_some() && !now.may_exist(creator) {
+            let message = "it is given as the creator, but is not in IAM";
+            let help = "check the ARN, unless you know that the creator was deleted";
+            self.draft.report(UNKNOWN.finding(creator, message).help(help));
+            return self
+                .draft
+                .not_evaluated("cluster creator", "the one that is given is not in IAM");
+        }
         let Some(identity) = now.identity_of(creator).found() else { return };
         if self.first_switch.is_none() {
             return;
@@ -123,7 +131,7 @@ impl Planner<'_, '_> {
     }
 
     fn report_unknown_creator(&mut self) {
-        let removes_rows = !self.target.remove_access.is_empty();
+        let removes_rows = self.goals.values().any(|goal| matches!(goal.end, End::NoAccess));
         if self.now.mode.reads_entries() || !(self.first_switch.is_some() || removes_rows) {
             return;
         }
@@ -199,5 +207,12 @@ mod tests {
         assert_eq!(fresh.before.creator, Some(arn("role/kim")));
         assert!(!fresh.entry("role/kim").has_cluster_admin());
         assert!(fresh.plan.departures_from(&approved).is_empty());
+    }
+
+    #[test]
+    fn a_creator_that_iam_lacks_proves_nothing() {
+        let planned = Fixture { creator: Some(arn("role/slip")), ..Fixture::new() }.plan();
+        assert!(planned.finding("creator-unknown").message.contains("not in IAM"));
+        assert_eq!(planned.plan.verdict, crate::Verdict::Unproven);
     }
 }

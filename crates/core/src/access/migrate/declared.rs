@@ -124,7 +124,11 @@ impl Planner<'_, '_> {
     pub(super) fn declare_removals(&mut self) {
         let now = self.now;
         for principal in &self.target.remove_access {
-            let principal = now.iam.real_arn(&principal.0);
+            // A user that has moved to another path leaves its old entry behind.
+            let real = now.iam.real_arn(&principal.0);
+            let is_left_behind = now.entries.get(&principal.0).is_some()
+                && PrincipalId::of(&real) != PrincipalId::of(&principal.0);
+            let principal = if is_left_behind { principal.0.clone() } else { real };
             let id = PrincipalId::of(&principal);
             let has_row = now.mode.reads_aws_auth()
                 && now.aws_auth().is_some_and(|a| a.row_for(&id).is_some());
@@ -146,7 +150,7 @@ impl Planner<'_, '_> {
         }
     }
 
-    fn removal_fails(&mut self, principal: &Arn) -> bool {
+    pub(super) fn removal_fails(&mut self, principal: &Arn) -> bool {
         let (id, mode) = (PrincipalId::of(principal), self.target.mode());
         let account = principal.account();
         let message = if mode == AuthenticationMode::ConfigMap && self.now.is_creator(&id) {
@@ -255,6 +259,25 @@ mod tests {
         let planned = plan(&fixture, "remove_access: ['IAM:role/kim']");
         assert!(!planned.plan.has_blockers(), "{:#?}", planned.plan.findings);
         assert!(planned.after.identity_of(&arn("role/kim")).found().is_none());
+    }
+
+    #[test]
+    fn the_entry_of_a_user_that_moved_is_removed_by_its_own_arn() {
+        let mut fixture = Fixture::in_mode("API");
+        fixture.user("new/kim");
+        fixture.entry("user/old/kim", "STANDARD", "kim", &[], &[]);
+        let planned = plan(&fixture, "remove_access: ['IAM:user/old/kim']");
+        assert_eq!(planned.actions_on("user/old/kim"), ["delete-entry"]);
+    }
+
+    #[test]
+    fn a_row_with_a_reserved_group_can_be_made_an_administrator() {
+        let mut fixture = with_kim("CONFIG_MAP", &["system:monitoring"]);
+        fixture.bind("monitoring", None, &["system:monitoring"], "get", "nodes");
+        let target = "access_entry_map: {'IAM:role/kim': {kubernetes_groups: [system:masters]}}";
+        let planned = plan(&fixture, target);
+        assert!(!planned.plan.has_blockers(), "{:#?}", planned.plan.findings);
+        assert!(planned.entry("role/staff/kim").kubernetes_groups.is_empty());
     }
 
     #[test]

@@ -1,10 +1,8 @@
 //! Goals for the principals that the target says nothing about: the access that they have.
 
-use std::collections::BTreeMap;
-
 use super::translate::{self, Translation};
 use super::{End, Planner, creator};
-use crate::access::aws_auth::{AwsAuth, Row, Section};
+use crate::access::aws_auth::{AwsAuth, Row};
 use crate::access::entry::{AccessEntry, AssociatedPolicy};
 use crate::access::identity::{Identity, Stale, Via};
 use crate::{Arn, AuthenticationMode, Finding, PrincipalId, Rule, Severity};
@@ -146,7 +144,7 @@ impl Planner<'_, '_> {
     }
 
     /// Whether the first switch was made by a run that has not finished.
-    fn is_mid_run(&self) -> bool {
+    pub(super) fn is_mid_run(&self) -> bool {
         self.now.run.as_ref().is_some_and(|run| run.started_in == AuthenticationMode::ConfigMap)
     }
 
@@ -180,18 +178,9 @@ impl Planner<'_, '_> {
     }
 }
 
-/// Users' rows replace each other only if their ARNs are the same to the letter.
 fn ambiguity(aws_auth: &AwsAuth, principal: &Arn, last: &Row) -> Option<Finding> {
-    if last.section != Section::Users {
-        return None;
-    }
-    let mut rivals: BTreeMap<_, _> =
-        aws_auth.rows_shadowed_by(last).map(|row| (&row.arn, row)).collect();
-    rivals.remove(&last.arn);
-    let ours = Identity::of_row(last, principal);
-    let rival =
-        rivals.into_values().find(|row| !Identity::of_row(row, principal).is_same_as(&ours))?;
-    let theirs = Identity::of_row(rival, principal);
+    let rival = aws_auth.rival_of(last)?;
+    let [ours, theirs] = [last, rival].map(|row| Identity::of_row(row, principal));
     let message = format!("a login gets either {ours} or, from line {}, {theirs}", rival.line);
     Some(AMBIGUOUS.finding(principal, message).help("delete one of the two rows"))
 }

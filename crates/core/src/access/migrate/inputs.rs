@@ -62,6 +62,9 @@ impl Planner<'_, '_> {
             return true;
         }
         if wanted == now.mode && !self.target.declares_access() {
+            for (what, gap) in [("aws-auth", aws_auth), ("access entries", entries)] {
+                gap.into_iter().for_each(|gap| self.draft.not_evaluated(what, gap));
+            }
             return false;
         }
         if let Some(gap) = aws_auth {
@@ -107,7 +110,7 @@ impl Planner<'_, '_> {
         let mapped = rows.into_iter().flat_map(|aws_auth| aws_auth.principals());
         let declared = self.goals.values().filter(|goal| !matches!(goal.end, super::End::NoAccess));
         let mut unknown = std::collections::BTreeMap::new();
-        for arn in mapped.chain(declared.map(|goal| &goal.principal)) {
+        for arn in mapped.chain(declared.map(|goal| &goal.principal)).chain(&self.unconfirmed) {
             if let Lookup::Unknown(gap) = self.now.iam.find(arn)
                 && arn.principal_kind() == Some(kind)
                 && arn.partition() == self.now.partition()
@@ -194,6 +197,14 @@ mod tests {
     fn nothing_is_asked_for_when_nothing_changes() {
         let planned = plan_without(&Fixture::in_mode("API"), is_rbac);
         assert!(!planned.plan.has_blockers() && planned.plan.applicable);
+    }
+
+    #[test]
+    fn with_nothing_to_change_unlisted_entries_are_still_not_evaluated() {
+        let plan =
+            plan_without(&Fixture::in_mode("API"), |d| d.get("accessEntries").is_some()).plan;
+        assert!(!plan.has_blockers());
+        assert!(plan.not_evaluated.iter().any(|gap| gap.subject == "access entries"));
     }
 
     #[test]

@@ -11,6 +11,7 @@ mod declared;
 mod derived;
 mod first_switch;
 mod inputs;
+mod node_replacement;
 mod node_roles;
 mod row_edits;
 mod rows;
@@ -41,6 +42,7 @@ pub(crate) const RULES: &[&[&Rule]] = &[
     derived::RULES,
     first_switch::RULES,
     inputs::RULES,
+    node_replacement::RULES,
     node_roles::RULES,
     row_edits::RULES,
     rows::RULES,
@@ -80,6 +82,8 @@ struct Planner<'a, 'd> {
     edits: row_edits::Edits,
     /// The last step of each goal, all of which API mode needs.
     finished: Vec<StepId>,
+    /// The administrators who are left when others go, if IAM is not known to have any of them.
+    unconfirmed: Vec<Arn>,
     api_mode_is_held: bool,
     has_steps: bool,
 }
@@ -96,6 +100,7 @@ pub(crate) fn plan(now: &Inventory, target: &Target, draft: &mut Draft) {
         bindings: BTreeMap::new(),
         edits: row_edits::Edits::new(now),
         finished: Vec::new(),
+        unconfirmed: Vec::new(),
         api_mode_is_held: false,
         has_steps: false,
     };
@@ -107,6 +112,7 @@ pub(crate) fn plan(now: &Inventory, target: &Target, draft: &mut Draft) {
     planner.declare_removals();
     planner.replace_node_roles();
     planner.repair_node_roles();
+    planner.report_wrong_types();
     planner.report_tagged_nodes();
     planner.switch_entries_on();
     planner.report_creator();

@@ -1,16 +1,15 @@
-//! Admitting a node role, and retiring one only when nothing uses it.
+//! Admitting node roles, each with the type that its nodes need.
 
 use super::{End, Planner, first_switch, translate};
 use crate::access::BOOTSTRAPPERS;
 use crate::access::entry::{AccessEntry, EntryType};
-use crate::access::identity::{Identity, Via};
+use crate::access::identity::Identity;
 use crate::access::rights::Rights;
 use crate::access::template::Session;
 use crate::inventory::Lookup;
 use crate::{Arn, PrincipalId, Rule, Severity, text};
 
-pub(super) const RULES: &[&Rule] =
-    &[&NOT_ADMITTED, &KEPT, &IN_USE, &NOT_A_NODE_ROLE, &TYPES_DIFFER, &OLD_UNKNOWN];
+pub(super) const RULES: &[&Rule] = &[&NOT_ADMITTED, &IN_USE, &TYPES_DIFFER];
 
 const NOT_ADMITTED: Rule = Rule {
     code: "node-role-not-admitted",
@@ -25,18 +24,6 @@ const NOT_ADMITTED: Rule = Rule {
              their role is reported and is admitted only when it is declared.",
 };
 
-const KEPT: Rule = Rule {
-    code: "old-node-role-kept",
-    severity: Severity::Warning,
-    acceptable: false,
-    title: "A replaced node role keeps its access for now",
-    manual: "The new role is admitted first. The old one stays while a managed node group, a Fargate \
-             profile or a running instance uses it, and also when that cannot be established. \
-             Moving the nodes is up to you; a later run with the same target retires the role.\n\n\
-             Instances are found by their instance profile, in the cluster's region. A group that is \
-             scaled to zero has none, so update its launch template before that later run.",
-};
-
 const IN_USE: Rule = Rule {
     code: "node-role-in-use",
     severity: Severity::Blocker,
@@ -46,33 +33,17 @@ const IN_USE: Rule = Rule {
              `replace_node_roles`, which keeps the role until nothing uses it.",
 };
 
-const NOT_A_NODE_ROLE: Rule = Rule {
-    code: "not-a-node-role",
-    severity: Severity::Blocker,
-    acceptable: true,
-    title: "A role under `replace_node_roles` has other access",
-    manual: "A principal has one identity. Making it a node role, or retiring it as one, would take the \
-             access that it has now. Check the ARN; to take access away on purpose, use \
-             `remove_access`.",
-};
-
-const TYPES_DIFFER: Rule = Rule {
+pub(super) const TYPES_DIFFER: Rule = Rule {
     code: "node-role-type-differs",
     severity: Severity::Blocker,
     acceptable: true,
-    title: "A new node role would not serve the old one's nodes",
+    title: "A node role's type does not serve its nodes",
     manual: "A role has one entry, and its type decides the username and groups of its nodes. Linux, \
-             Windows and Fargate nodes differ in those. Give each its own new role. For Auto Mode \
-             and HyperPod, make the new role's entry by hand first.",
-};
-
-const OLD_UNKNOWN: Rule = Rule {
-    code: "old-node-role-unmapped",
-    severity: Severity::Warning,
-    acceptable: false,
-    title: "The old role under `replace_node_roles` has no access",
-    manual: "Either an earlier run retired it, or its ARN is misspelt and the role that was meant is \
-             never retired. If IAM has the role, this is a note.",
+             Windows and Fargate nodes differ in those. A type that the target declares, or \
+             that a new role takes over from the old, is a blocker if nodes need another. An entry \
+             that has the wrong type already gets a warning.\n\n\
+             Give each type of node its own role. For Auto Mode and HyperPod, make a new role's \
+             entry by hand first.",
 };
 
 impl Planner<'_, '_> {
@@ -88,6 +59,7 @@ impl Planner<'_, '_> {
         if present.as_ref() == Some(&entry.kind) && !held {
             return;
         }
+        let held = held | self.is_wrong_type(role, &entry.kind, present);
         let end = if self.ends_with_entries() {
             End::Entry(entry, Vec::new())
         } else {
@@ -99,38 +71,58 @@ impl Planner<'_, '_> {
         self.set_goal(role, end, held);
     }
 
-    pub(super) fn replace_node_roles(&mut self) {
+    /// Whether a blocker stands because nodes of the role would not work under this type.
+    fn is_wrong_type(&mut self, role: &Arn, kind: &EntryType, present: Option<EntryType>) -> bool {
+        let unserved = self.unserved(role, kind);
+        if !unserved.is_empty() {
+            let message = format!("the type {kind} does not serve {}", text::list(unserved));
+            let help = "give each type of node a role of its own";
+            return self.draft.report(TYPES_DIFFER.finding(role, message).help(help));
+        }
+        // Windows nodes have all that Linux nodes do, and a managed group shows what it needs.
+        let is_mend = (present == Some(EntryType::Ec2Linux) && *kind == EntryType::Ec2Windows)
+            || (present == Some(EntryType::FargateLinux)
+                && !self.now.compute.managed_users_of(&PrincipalId::of(role)).is_empty());
+        present.is_some_and(|present| present != *kind) && !is_mend && self.cuts_off_nodes(role)
+    }
+
+    /// The managed node groups and Fargate profiles of a role that need another type.
+    fn unserved(&self, role: &Arn, kind: &EntryType) -> Vec<String> {
+        let (compute, id) = (&self.now.compute, PrincipalId::of(role));
+        let is_for_pods = *kind == EntryType::FargateLinux;
+        let groups = compute.node_groups.items.iter().filter(|(_, group)| {
+            PrincipalId::of(&group.role) == id
+                && (is_for_pods || (group.is_windows() && *kind != EntryType::Ec2Windows))
+        });
+        let profiles = (compute.fargate_profiles.items.iter())
+            .filter(|(_, profile)| PrincipalId::of(&profile.role) == id && !is_for_pods);
+        let groups = groups.map(|(name, _)| format!("node group {name}"));
+        groups.chain(profiles.map(|(name, _)| format!("Fargate profile {name}"))).collect()
+    }
+
+    /// Changing the type deletes the entry first, so that is done only when it is declared.
+    pub(super) fn report_wrong_types(&mut self) {
         let now = self.now;
-        for (old, new) in &self.target.replace_node_roles {
-            let [old, new] = [old, new].map(|role| now.iam.real_arn(&role.0));
-            if self.has_other_access(&old) | self.has_other_access(&new) {
-                continue;
-            }
-            let (old_kind, new_kind) = (self.node_type(&old), self.node_type(&new));
-            let kind = old_kind.or(new_kind.clone()).unwrap_or(EntryType::Ec2Linux);
-            if self.types_differ(&old, &new, &kind, new_kind.as_ref()) {
-                continue;
-            }
-            let id = PrincipalId::of(&new);
-            if !self.goals.contains_key(&id) && !self.is_admitted(&new) {
-                self.admit_nodes(
-                    &new,
-                    kind.clone(),
-                    now.identity_of(&old).found().filter(Identity::is_node),
-                );
-            }
-            if !self.goals.get(&id).is_some_and(|goal| goal.held) {
-                self.retire(&old, &new, &kind);
+        for (id, (role, _)) in first_switch::managed_roles(now) {
+            let kept = now.live_entry(&id).filter(|_| !self.goals.contains_key(&id));
+            let Some(entry) = kept.filter(|entry| entry.kind.is_node()) else { continue };
+            let unserved = text::list(self.unserved(&role, &entry.kind));
+            if !unserved.is_empty() && !self.is_mid_run() {
+                let message = format!("its entry's type {} does not serve {unserved}", entry.kind);
+                let help = "for Windows, declare it under access_entries_for_nodes as EC2_WINDOWS; \
+                            otherwise give each type of node a role of its own";
+                let finding = TYPES_DIFFER.finding(&role, message).severity(Severity::Warning);
+                self.draft.report(finding.help(help));
             }
         }
     }
 
-    fn is_admitted(&self, role: &Arn) -> bool {
+    pub(super) fn is_admitted(&self, role: &Arn) -> bool {
         self.now.identity_of(role).found().is_some_and(|own| own.is_node())
     }
 
     /// The type that the role is to get, or has, or would get from EKS.
-    fn node_type(&self, role: &Arn) -> Option<EntryType> {
+    pub(super) fn node_type(&self, role: &Arn) -> Option<EntryType> {
         let (now, id) = (self.now, PrincipalId::of(role));
         match (self.goals.get(&id).map(|goal| &goal.end), now.live_entry(&id)) {
             (Some(End::Entry(entry, _)), _) | (None, Some(entry))
@@ -142,71 +134,6 @@ impl Planner<'_, '_> {
             _ => (now.identity_of(role).found().as_ref().and_then(translate::node_type))
                 .or_else(|| Some(first_switch::managed_roles(now).remove(&id)?.1)),
         }
-    }
-
-    /// Whether a blocker stands because the old role's nodes would not work under the new one.
-    fn types_differ(
-        &mut self,
-        old: &Arn,
-        new: &Arn,
-        kind: &EntryType,
-        new_kind: Option<&EntryType>,
-    ) -> bool {
-        let is_settled = self.is_admitted(new) || self.goals.contains_key(&PrincipalId::of(new));
-        let message = match (kind, new_kind.filter(|_| is_settled)) {
-            (_, Some(same)) if same == kind => return false,
-
-            (_, Some(other)) => format!("its type is {kind}, but that of {new} is {other}"),
-            (EntryType::Other(_), None) => {
-                format!("ekshift cannot make an entry of type {kind} for {new}")
-            }
-            (_, None) => return false,
-        };
-        let finding =
-            TYPES_DIFFER.finding(old, message).help("give each type of node a role of its own");
-        // Accepting it cannot make an entry of a type that ekshift does not know.
-        self.draft.report(finding) || !is_settled
-    }
-
-    fn has_other_access(&mut self, role: &Arn) -> bool {
-        let own = self.now.identity_of(role).found();
-        let Some(own) = own.filter(|own| !own.is_node() && own.via != Via::Account) else {
-            return false;
-        };
-        let message = format!("it is not a node role: {} gives it {own}", own.via);
-        self.draft.report(NOT_A_NODE_ROLE.finding(role, message).help("check the ARN"))
-    }
-
-    fn retire(&mut self, old: &Arn, new: &Arn, kind: &EntryType) {
-        let (now, id) = (self.now, PrincipalId::of(old));
-        if now.identity_of(old) == Lookup::Absent && now.entries.of(&id).is_empty() {
-            let finding = OLD_UNKNOWN
-                .finding(old, "it has no row and no entry, so there is nothing to retire");
-            let exists = now.iam.find(old).found().is_some();
-            self.draft.report(if exists {
-                finding.severity(Severity::Note)
-            } else {
-                finding.help("check the ARN")
-            });
-            return;
-        }
-        let (users, mut gaps) = (now.compute.users_of(&id), now.compute.gaps());
-        if *kind == EntryType::HybridLinux {
-            gaps.push("hybrid nodes are not EC2 instances".to_owned());
-        }
-        let (message, help) = if !users.is_empty() {
-            let help = format!("move them to {}, then plan again", new.name());
-            (format!("it stays, because it is used by {}", text::list_at_most(10, users)), help)
-        } else if !gaps.is_empty() {
-            let gaps = text::list_at_most(3, gaps);
-            let help =
-                "collect what is missing and plan again, or put it under remove_access".to_owned();
-            (format!("it stays, because it may be in use; not known: {gaps}"), help)
-        } else {
-            self.draft.intend_change(old);
-            return self.set_goal(old, End::NoAccess, false);
-        };
-        self.draft.report(KEPT.finding(old, message).help(help));
     }
 
     pub(super) fn repair_node_roles(&mut self) {
@@ -223,6 +150,9 @@ impl Planner<'_, '_> {
                     format!("it is the role of {users}, whose nodes cannot log in; {outcome}"),
                 )
             };
+            let needs_windows =
+                kind == EntryType::Ec2Linux && !self.unserved(&role, &kind).is_empty();
+            let kind = if needs_windows { EntryType::Ec2Windows } else { kind };
             let (own, entry) =
                 (now.identity_of(&role).found(), AccessEntry::new(role.clone(), kind));
             let node = Identity::of_entry(&entry);
@@ -292,22 +222,12 @@ impl Planner<'_, '_> {
 }
 
 #[cfg(test)]
-mod tests {
+pub(super) mod tests {
     use serde_json::json;
 
     use crate::fixture::{Fixture, arn};
 
-    fn replacing(mode: &str) -> Fixture {
-        let mut fixture =
-            if mode == "CONFIG_MAP" { Fixture::new() } else { Fixture::in_mode(mode) };
-        fixture.role("eks/fresh");
-        fixture.target = format!(
-            "authentication_mode: {mode}\nreplace_node_roles: {{'IAM:role/nodes': 'IAM:role/fresh'}}"
-        );
-        fixture
-    }
-
-    fn admitted(fixture: &Fixture) -> [bool; 2] {
+    pub fn admitted(fixture: &Fixture) -> [bool; 2] {
         let planned = fixture.plan();
         assert!(!planned.plan.has_blockers(), "{:#?}", planned.plan.findings);
         ["role/nodes", "role/fresh"].map(|role| {
@@ -315,38 +235,11 @@ mod tests {
         })
     }
 
-    fn instance(state: &str) -> serde_json::Value {
+    pub fn instance(state: &str) -> serde_json::Value {
         json!({"Reservations": [{"Instances": [{
             "InstanceId": format!("i-{state}"), "State": {"Name": state},
             "IamInstanceProfile": {"Arn": arn("instance-profile/p")},
         }]}]})
-    }
-
-    #[test]
-    fn the_old_role_goes_only_when_nothing_is_known_to_use_it() {
-        for mode in ["CONFIG_MAP", "API_AND_CONFIG_MAP", "API"] {
-            let mut fixture = replacing(mode);
-            assert_eq!(admitted(&fixture), [true, true]);
-            assert!(
-                fixture.plan().finding("old-node-role-kept").message.contains("node group main")
-            );
-
-            fixture.node_group("main", "eks/fresh", "AL2_x86_64");
-            assert_eq!(admitted(&fixture), [true, true], "instances are not collected");
-
-            fixture.documents.push(instance("terminated"));
-            assert_eq!(admitted(&fixture), [false, true], "{mode}");
-
-            fixture.documents.push(instance("running"));
-            assert_eq!(admitted(&fixture), [true, true], "the profile's role is not known");
-
-            let profile =
-                json!({"Arn": arn("instance-profile/p"), "Roles": [{"Arn": arn("role/nodes")}]});
-            fixture.documents.push(json!({"InstanceProfile": profile}));
-            assert!(
-                fixture.plan().finding("old-node-role-kept").message.contains("instance i-running")
-            );
-        }
     }
 
     #[test]
@@ -370,34 +263,6 @@ mod tests {
     }
 
     #[test]
-    fn an_administrator_is_not_turned_into_a_node() {
-        let mut fixture = replacing("API");
-        fixture.target = fixture.target.replace("fresh", "admin");
-        let planned = fixture.plan();
-        assert!(planned.finding("not-a-node-role").is_blocker());
-        assert!(planned.plan.steps.is_empty());
-    }
-
-    #[test]
-    fn the_new_role_gets_the_type_of_the_old_entry() {
-        let mut fixture = Fixture::in_mode("API");
-        fixture.role("pods");
-        fixture.role("fresh");
-        fixture.entry(
-            "role/pods",
-            "FARGATE_LINUX",
-            "system:node:{{SessionName}}",
-            &["system:nodes"],
-            &[],
-        );
-        fixture.target = "replace_node_roles:\n  IAM:role/pods: IAM:role/fresh\n".into();
-        assert_eq!(fixture.plan().entry("role/fresh").kind.as_str(), "FARGATE_LINUX");
-
-        fixture.target += "  IAM:role/nodes: IAM:role/fresh\n";
-        assert!(fixture.plan().finding("node-role-type-differs").is_blocker());
-    }
-
-    #[test]
     fn a_standard_entry_that_hides_a_node_row_is_replaced_unless_it_grants_something() {
         let mut fixture = Fixture::in_mode("API_AND_CONFIG_MAP");
         fixture.mapped_role("more", crate::fixture::NODE_NAME, crate::fixture::NODE_GROUPS);
@@ -412,10 +277,30 @@ mod tests {
     }
 
     #[test]
-    fn a_misspelt_old_role_is_reported() {
-        let mut fixture = replacing("API");
-        fixture.target = fixture.target.replace("role/nodes", "role/ndoes");
-        assert!(fixture.plan().finding("old-node-role-unmapped").subject.ends_with("ndoes"));
+    fn a_declared_type_must_serve_the_nodes_that_use_the_role() {
+        let mut fixture = Fixture::in_mode("API");
+        fixture.role("pods");
+        let name = "system:node:{{SessionName}}";
+        fixture.entry("role/pods", "FARGATE_LINUX", name, &["system:nodes"], &[]);
+        let profile =
+            json!({"fargateProfileName": "jobs", "podExecutionRoleArn": arn("role/pods")});
+        fixture.documents.push(json!({"fargateProfile": profile}));
+        fixture.target = "access_entries_for_nodes: {EC2_LINUX: ['IAM:role/pods']}".into();
+        let planned = fixture.plan();
+        assert!(planned.finding("node-role-type-differs").message.contains("Fargate profile jobs"));
+        assert!(planned.plan.has_blockers() && planned.plan.steps.is_empty());
+    }
+
+    #[test]
+    fn windows_nodes_on_a_linux_entry_are_reported_and_mended_when_declared() {
+        let mut fixture = Fixture::in_mode("API");
+        fixture.node_group("win", "nodes", "WINDOWS_CORE_2022_x86_64");
+        let planned = fixture.plan();
+        assert!(planned.finding("node-role-type-differs").message.contains("node group win"));
+        assert!(!planned.plan.has_blockers() && planned.plan.steps.is_empty());
+
+        fixture.target = "access_entries_for_nodes: {EC2_WINDOWS: ['IAM:role/nodes']}".into();
+        assert!(!fixture.plan().has_finding("node-role-type-differs"));
     }
 
     #[test]

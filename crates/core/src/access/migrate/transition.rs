@@ -135,7 +135,8 @@ impl Planner<'_, '_> {
             return first;
         };
         let row = Identity::of_row(row, principal);
-        if row.is_admin_outright() || self.base.is_administrator(principal) {
+        let is_admin = row.is_admin_outright() || self.base.is_administrator(principal);
+        if is_admin || wanted.has_cluster_admin() {
             let bridge = self.bridge();
             first
                 .kubernetes_groups

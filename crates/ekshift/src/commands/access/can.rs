@@ -27,7 +27,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<Status> {
-    let (request, inventory) = (args.request.request()?, args.state.read()?);
+    let (request, (inventory, has_hidden_creator)) = (args.request.request()?, args.state.read()?);
     let (identity, session) = super::login(&inventory, &args.principal)?;
     let rights = Rights::of(identity.as_ref(), &session, &inventory.rbac);
     let reasons: Vec<String> = rights.reasons(&request).iter().map(ToString::to_string).collect();
@@ -46,7 +46,7 @@ pub fn run(args: Args) -> Result<Status> {
         Some(_) => {
             vec!["it is mapped for EC2 instances only, and this session is not one".to_owned()]
         }
-        None if super::has_hidden_creator(&inventory) => {
+        None if has_hidden_creator => {
             vec!["it cannot log in, unless it created the cluster (see --creator)".to_owned()]
         }
         None => vec!["it cannot log in".to_owned()],

@@ -54,17 +54,20 @@ pub fn run(args: Args) -> Result<Status> {
     super::ensure_whole(&before)?;
     super::ensure_whole(&after)?;
     let changes = compare_access(&before, &after);
+    let creator = "The creator's hidden rights are not counted before the switch (see --creator).";
+    let caveat =
+        (super::has_hidden_creator(&before) && after.mode.reads_entries()).then_some(creator);
     match args.format {
-        TextOrJson::Json => output::json(&json!({"format_version": 1, "changes": changes}))?,
+        TextOrJson::Json => output::json(
+            &json!({"format_version": 1, "changes": changes, "not_evaluated": caveat.as_slice()}),
+        )?,
         TextOrJson::Text => {
             let mut page = Page::default();
             if changes.is_empty() {
                 page.styled(0, &[(GOOD, "Nobody's access differs.")]);
             }
             write_changes(&mut page, &Vec::from_iter(&changes), &before, (usize::MAX, usize::MAX));
-            if super::has_hidden_creator(&before) && after.mode.reads_entries() {
-                page.line(0, "The creator's hidden rights are not counted before the switch (see --creator).");
-            }
+            caveat.into_iter().for_each(|caveat| page.line(0, caveat));
             output::page(&page)?;
         }
     }

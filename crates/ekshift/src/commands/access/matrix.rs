@@ -45,7 +45,7 @@ struct Row {
 }
 
 pub fn run(args: Args) -> Result<Status> {
-    let inventory = args.state.read()?;
+    let (inventory, has_hidden_creator) = args.state.read()?;
     let (identity, session) = super::login(&inventory, &args.principal)?;
     let rights = Rights::of(identity.as_ref(), &session, &inventory.rbac);
     if rights.identity.is_some() && !rights.is_admin() {
@@ -65,7 +65,7 @@ pub fn run(args: Args) -> Result<Status> {
             "Sessions with these names have more; give a session's ARN to see: {names}"
         ));
     }
-    if identity.is_none() && super::has_hidden_creator(&inventory) {
+    if identity.is_none() && has_hidden_creator {
         remarks
             .push("If it created the cluster, it is an administrator (see --creator).".to_owned());
     }

@@ -7,13 +7,13 @@ mod who_can;
 
 use std::path::PathBuf;
 
-use anyhow::{Error, Result, anyhow};
-use ekshift_core::access::identity::Identity;
+use anyhow::{Error, Result, anyhow, bail};
+use ekshift_core::access::identity::{Identity, Via};
 use ekshift_core::access::request::Request;
 use ekshift_core::access::template::Session;
 use ekshift_core::inventory::Lookup;
 use ekshift_core::plan::{self, Area, Planned};
-use ekshift_core::{Arn, Inventory};
+use ekshift_core::{Arn, Inventory, PrincipalId};
 
 use crate::output::TextOrJson;
 use crate::source::SourceArgs;
@@ -84,7 +84,14 @@ impl RequestArgs {
         }
         Ok(match self.namespace.as_deref() {
             Some("") => request,
-            Some(namespace) => request.in_namespace(namespace),
+            Some(namespace) => {
+                if request.is_cluster_scoped() {
+                    output::remark(
+                        "This resource is in no namespace; for a real request, leave out -n.",
+                    );
+                }
+                request.in_namespace(namespace)
+            }
             None if self.all_namespaces || request.is_cluster_scoped() => request,
             None => request.in_namespace("default"),
         })
@@ -111,12 +118,20 @@ struct StateArgs {
 }
 
 impl StateArgs {
-    fn read(&self) -> Result<Inventory> {
-        if self.after {
-            Ok(plan_access(&self.source, self.target.as_deref())?.after)
+    /// With whether an unknown creator is an administrator in it.
+    fn read(&self) -> Result<(Inventory, bool)> {
+        let (before, after) = if self.after {
+            let planned = plan_access(&self.source, self.target.as_deref())?;
+            (planned.before, planned.after)
         } else {
-            self.source.read(&ekshift_core::Target::default())
+            let now = self.source.read(&ekshift_core::Target::default())?;
+            (now.clone(), now)
+        };
+        if before.mode_assumed {
+            let mode = before.mode;
+            output::remark(&format!("The input does not give the cluster's mode; taking {mode}."));
         }
+        Ok((after, has_hidden_creator(&before)))
     }
 }
 
@@ -139,6 +154,17 @@ fn login(inventory: &Inventory, principal: &Arn) -> Result<(Option<Identity>, Se
         Lookup::Unknown(gap) => return Err(mappings_unknown(inventory, gap)),
         known => known.found(),
     };
+    let aws_auth =
+        inventory.aws_auth().filter(|_| identity.as_ref().is_some_and(|it| it.via != Via::Entry));
+    let row =
+        aws_auth.and_then(|it| it.row_for(&PrincipalId::of(&inventory.iam.real_arn(principal))));
+    if let Some((last, rival)) = row.and_then(|row| Some((row, aws_auth?.rival_of(row)?))) {
+        bail!(
+            "cannot tell: the rows at lines {} and {} of mapUsers differ in letter case, and either may win",
+            rival.line,
+            last.line
+        );
+    }
     let session = match (principal.session_name(), &identity) {
         (Some(name), _) => Session::named(name),
         (None, Some(identity)) if principal.is_role() => identity.ordinary_session(),

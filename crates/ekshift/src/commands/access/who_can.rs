@@ -36,7 +36,7 @@ struct Allowed {
 }
 
 pub fn run(args: Args) -> Result<Status> {
-    let (request, inventory) = (args.request.request()?, args.state.read()?);
+    let (request, (inventory, has_hidden_creator)) = (args.request.request()?, args.state.read()?);
     super::ensure_whole(&inventory)?;
     let (mut allowed, mut unknown) = (Vec::new(), Vec::new());
     for principal in inventory.principals().into_values() {
@@ -53,7 +53,7 @@ pub fn run(args: Args) -> Result<Status> {
             allowed.push(Allowed { principal: principal.clone(), session: Some(session), reasons });
         }
     }
-    if super::has_hidden_creator(&inventory) {
+    if has_hidden_creator {
         unknown.push("the cluster's creator, if it has no row (see --creator)".to_owned());
     }
     match args.state.format {
