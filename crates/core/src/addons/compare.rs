@@ -157,11 +157,10 @@ impl Comparison {
             return stock.unsure.iter().any(|it| it == setting).then_some(Fate::Unsure);
         }
         let Some(value) = live else { return self.fate_of_removal(setting) };
-        let is_zero = ["", "0", "0s", "false"].contains(&as_text(value).as_str());
         if stock.default_of(setting, self.is_ipv6).is_some() {
             Some(Fate::Overwritten)
         } else if stock.is_in_document(setting) {
-            (!is_zero).then_some(Fate::Overwritten)
+            (!stock.means_unset(setting, &as_text(value))).then_some(Fate::Overwritten)
         } else if same(setting, live, None) {
             None
         } else if self.shares_a_list_with_stock(setting) {

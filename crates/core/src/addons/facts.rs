@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::catalogue::{Catalogue, Compatibility, Schema};
 use super::objects::{NAMESPACE, ObjectName, Objects};
 use super::settings::flatten;
+use super::stock::{Companion, Need};
 use super::{
     AddonAction, AddonChange, AddonVersion, Comparison, Stock, Unfinished, Values, parse_values,
     patched,
@@ -139,6 +140,24 @@ impl AddonFacts {
     pub fn compare(&self, name: &str) -> Option<Comparison> {
         let stored = self.find(name).found().map(|addon| &addon.values);
         Some(Comparison::new(self.objects_of(name)?, self.is_ipv6, stored))
+    }
+
+    /// The objects that may hold edits, and are neither in the input nor known to be absent.
+    pub fn uncollected(&self, objects: &Objects) -> Vec<&'static ObjectName> {
+        self.uncollected_companions(objects).map(|companion| &companion.object).collect()
+    }
+
+    pub(super) fn uncollected_companions(
+        &self,
+        objects: &Objects,
+    ) -> impl Iterator<Item = &'static Companion> {
+        let is_too_new = |since| objects.version().is_some_and(|version| version < since);
+        objects.stock.companions.iter().filter(move |companion| {
+            let name = &companion.object;
+            !(objects.companions.contains_key(name) || self.absent.contains(name))
+                && companion.need != Need::Optional
+                && !companion.since.clone().is_some_and(is_too_new)
+        })
     }
 
     /// The step that was begun on this add-on and took effect, but was not checked.

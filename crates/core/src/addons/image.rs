@@ -64,6 +64,7 @@ fn is_eks_registry(host: &str) -> bool {
     matches!(
         labels[..],
         [account, "dkr", "ecr" | "ecr-fips", _, "amazonaws.com" | "amazonaws.com.cn"]
+        | [account, "dkr-ecr" | "dkr-ecr-fips", _, "on", "aws"]
             if EKS_ACCOUNTS.contains(&account)
     )
 }
@@ -77,6 +78,7 @@ mod tests {
         let origin = |text| Image::parse(text).origin();
         let china = "918309763551.dkr.ecr.cn-north-1.amazonaws.com.cn/eks/coredns:v1.11.4";
         assert_eq!(origin(china), "eks/coredns");
+        assert_eq!(origin("602401143452.dkr-ecr.us-east-1.on.aws/eks/coredns"), "eks/coredns");
         let mirror = "111122223333.dkr.ecr.us-east-1.amazonaws.com/eks/coredns";
         assert_eq!(origin(mirror), mirror);
         assert_eq!(origin("mirror:5000/eks/coredns"), "mirror:5000/eks/coredns");

@@ -6,6 +6,7 @@
 mod action;
 mod catalogue;
 mod compare;
+mod corefile;
 mod equality;
 mod facts;
 mod image;
@@ -21,6 +22,7 @@ mod version;
 pub use action::{AddonAction, AddonChange, patched};
 pub use catalogue::{Catalogue, Offer, Refusal, Schema};
 pub use compare::{Comparison, Edit, Fate};
+pub use corefile::lacking_plugins;
 pub(crate) use facts::DOCUMENT_KEYS;
 pub use facts::{ABSENT_KEY, AddonFacts, ManagedAddon, fact};
 pub use lists::{DroppedItems, dropped_items};

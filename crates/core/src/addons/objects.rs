@@ -111,6 +111,11 @@ impl Objects {
         [&self.workload].into_iter().chain(self.companions.values()).filter_map(owner).collect()
     }
 
+    /// A tool that writes one of them back by itself, and that object.
+    pub fn syncing_owner(&self) -> Option<(String, ObjectName)> {
+        self.owners().into_iter().find(|(tool, _)| syncs(tool))
+    }
+
     /// The same objects with only the fields that EKS has applied, if they say which those are.
     pub(super) fn applied_by_eks(&self) -> Option<Self> {
         let part = |object: &Arc<Value>| {
@@ -127,6 +132,10 @@ impl Objects {
             companions: companions.collect(),
         })
     }
+}
+
+pub(super) fn syncs(tool: &str) -> bool {
+    matches!(tool, "Helm" | "Argo CD" | "Flux")
 }
 
 pub fn annotation<'a>(object: &'a Value, key: &str) -> Option<&'a str> {

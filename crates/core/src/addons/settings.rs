@@ -25,6 +25,7 @@ pub(super) fn server_default(setting: &str) -> Option<Value> {
         ("", "revisionHistoryLimit") => json!(10),
         ("", "schedulerName") => json!("default-scheduler"),
         ("", "terminationGracePeriodSeconds") => json!(30),
+        ("service", "internalTrafficPolicy") => json!("Cluster"),
         ("strategy" | "updateStrategy", "type") => json!("RollingUpdate"),
         (_, "procMount") => json!("Default"),
         (_, "terminationMessagePath") => json!("/dev/termination-log"),
@@ -172,11 +173,17 @@ impl Flat {
         {
             words = line.split_whitespace().map(str::to_owned).collect();
         }
-        let (flags, rest): (Vec<_>, Vec<_>) =
-            words.into_iter().partition(|it| it.starts_with("--"));
-        for flag in &flags {
-            let (flag, value) = flag.split_once('=').unwrap_or((flag, "true"));
-            self.0.insert(format!("{name}.args.{flag}"), value.into());
+        let (mut words, mut rest) = (words.into_iter().peekable(), Vec::new());
+        while let Some(word) = words.next() {
+            if !word.starts_with("--") {
+                rest.push(word);
+                continue;
+            }
+            let (flag, value) = match word.split_once('=') {
+                Some((flag, value)) => (flag, Some(value.to_owned())),
+                None => (&*word, words.next_if(|next| !next.starts_with('-'))),
+            };
+            self.0.insert(format!("{name}.args.{flag}"), value.as_deref().unwrap_or("true").into());
         }
         self.tree(&format!("{name}.command"), &rest.into());
     }
@@ -202,7 +209,9 @@ impl Flat {
             "Service" => {
                 let mode = annotation(object, "service.kubernetes.io/topology-mode");
                 self.tree("service.topology-mode", &mode.into());
-                self.tree("service.trafficDistribution", &object["spec"]["trafficDistribution"]);
+                for key in ["internalTrafficPolicy", "selector", "trafficDistribution"] {
+                    self.tree(&format!("service.{key}"), &object["spec"][key]);
+                }
             }
             _ => {}
         }

@@ -4,9 +4,8 @@ use std::collections::BTreeMap;
 
 use super::Planner;
 use super::carry::{Hop, carriers, carry};
-use crate::addons::equality::corefile_lines;
 use crate::addons::values::{self, Values};
-use crate::addons::{AddonVersion, Edit, Fate, Refusal, dropped_items};
+use crate::addons::{AddonVersion, Edit, Fate, Refusal, dropped_items, lacking_plugins};
 use crate::{Finding, Rule, Severity, text};
 
 pub const SETTING_OVERWRITTEN: Rule = Rule {
@@ -239,20 +238,6 @@ impl Planner<'_> {
     }
 
     fn corefile_findings(&self, hop: &Hop) -> Vec<Finding> {
-        let corefile = hop
-            .values
-            .get("corefile")
-            .and_then(|it| it.as_str())
-            .filter(|_| self.name == "coredns");
-        let Some(corefile) = corefile else { return Vec::new() };
-        // The EKS user guide's page on CoreDNS says from which builds `/ready` is probed.
-        let numbers = hop.version.numbers();
-        let probes_ready =
-            numbers >= (1, 10, 1, 6) || ((1, 9, 3, 3)..(1, 10, 0, 0)).contains(&numbers);
-        let has = |plugin: &&str| {
-            corefile_lines(corefile).any(|line| line.split(' ').next() == Some(plugin))
-        };
-        let needed = ["health"].into_iter().chain(probes_ready.then_some("ready"));
         let finding = |plugin| {
             let message = format!(
                 "the Corefile lacks the {plugin} plugin, which the probes of {} need",
@@ -262,6 +247,6 @@ impl Planner<'_> {
                 COREFILE_LACKS_PLUGIN.finding(self.subject(&format!("corefile.{plugin}")), message);
             finding.help(format!("add a line `{plugin}` to its server block"))
         };
-        needed.filter(|plugin| !has(plugin)).map(finding).collect()
+        lacking_plugins(self.name, &hop.values, &hop.version).into_iter().map(finding).collect()
     }
 }

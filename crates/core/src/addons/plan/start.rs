@@ -108,18 +108,13 @@ impl Planner<'_> {
         let Some(objects) = self.comparison.as_ref().map(|it| it.objects.clone()) else {
             return self.require_nothing_running();
         };
-        let is_known = |it| objects.companions.contains_key(it) || self.facts.absent.contains(it);
-        let is_too_new = |since| objects.version().is_some_and(|version| version < since);
-        for companion in objects.stock.companions.iter().filter(|it| !is_known(&it.object)) {
+        for companion in self.facts.uncollected_companions(&objects) {
             let reason =
                 format!("the {} is not in the input, so its edits are not known", companion.object);
-            match companion.need {
-                Need::Essential => return self.lack(reason, companion.object.command()),
-                Need::Expected if !companion.since.clone().is_some_and(is_too_new) => {
-                    self.gaps.push(reason)
-                }
-                _ => {}
+            if companion.need == Need::Essential {
+                return self.lack(reason, companion.object.command());
             }
+            self.gaps.push(reason);
         }
         Some(())
     }
@@ -238,7 +233,7 @@ impl Planner<'_> {
 
     pub(super) fn review_owners(&mut self, is_adopted: bool) {
         let owners = self.comparison.iter().flat_map(|it| it.objects.owners());
-        let syncs = |tool: &str| matches!(tool, "Helm" | "Argo CD" | "Flux");
+        let syncs = crate::addons::objects::syncs;
         let Some((tool, object)) = owners.min_by_key(|(tool, _)| !syncs(tool)) else { return };
         let severity =
             if is_adopted && syncs(&tool) { Severity::Blocker } else { Severity::Warning };

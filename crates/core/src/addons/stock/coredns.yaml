@@ -95,6 +95,7 @@ usually:
   coredns.livenessProbe.periodSeconds: 10
   coredns.volumeMounts./tmp: {name: tmp}
   podDisruptionBudget.maxUnavailable: 1
+  service.selector.k8s-app: kube-dns
 
 also:
   tolerations:

@@ -62,6 +62,7 @@ usually:
   kube-proxy-config.conntrack.tcpCloseWaitTimeout: 1h0m0s
   kube-proxy-config.conntrack.tcpEstablishedTimeout: 24h0m0s
   kube-proxy-config.healthzBindAddress: 0.0.0.0:10256
+  kube-proxy-config.iptables.localhostNodePorts: true
   kube-proxy-config.iptables.masqueradeBit: 14
   kube-proxy-config.iptables.syncPeriod: 30s
   kube-proxy-config.ipvs.syncPeriod: 30s
@@ -89,6 +90,8 @@ also:
 
 # EKS shipped 127.0.0.1 in 2021 (aws/containers-roadmap#657). What it ships now is not established.
 unsure: [kube-proxy-config.metricsBindAddress]
+
+zero_counts: [kube-proxy-config.featureGates.*, kube-proxy-config.nftables.masqueradeBit]
 
 carriers:
   - {setting: kube-proxy-config.mode, value: mode}

@@ -65,6 +65,9 @@ pub struct Stock {
     /// Settings of which it is not known which of the values EKS ships now.
     #[serde(default)]
     pub(super) unsure: Vec<String>,
+    /// Fields of a document that have no stock value, and in which a zero or `false` is a choice.
+    #[serde(default)]
+    zero_counts: Vec<String>,
     /// In order of preference.
     pub(super) carriers: Vec<Carrier>,
 }
@@ -114,6 +117,12 @@ impl Stock {
     pub(super) fn ignores(&self, setting: &str) -> bool {
         setting == "podAnnotations.kubectl.kubernetes.io/restartedAt"
             || self.ignored.iter().any(|pattern| glob_matches(pattern, setting))
+    }
+
+    /// Whether the value is how a program prints a field that is not set.
+    pub(super) fn means_unset(&self, setting: &str, value: &str) -> bool {
+        ["", "0", "0s", "false"].contains(&value)
+            && !self.zero_counts.iter().any(|pattern| glob_matches(pattern, setting))
     }
 
     pub(super) fn is_refilled(&self, setting: &str) -> bool {

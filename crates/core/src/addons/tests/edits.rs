@@ -239,3 +239,41 @@ fn the_read_back_finds_a_value_that_did_not_land_and_an_edit_that_went() {
         ["aws-node.env.AWS_VPC_ENI_MTU is 1500 and should be 9001"]
     );
 }
+
+#[test]
+fn a_false_that_is_a_choice_is_an_edit_and_one_that_means_unset_is_not() {
+    let with = |lines: &str| {
+        let mut case = Case::new();
+        let config = &mut case.object("ConfigMap", "kube-proxy-config")["data"]["config"];
+        let mut document = yaml(config.as_str().unwrap());
+        json_patch::merge(&mut document, &yaml(lines));
+        *config = document.to_string().into();
+        case.plan()
+    };
+    assert!(
+        with("iptables: {localhostNodePorts: false}").addon_blocker().subject.ends_with("Ports")
+    );
+    assert!(with("featureGates: {Gate: false}").addon_blocker().subject.ends_with("Gate"));
+    assert!(
+        !with("{enableProfiling: false, iptables: {localhostNodePorts: true}}").plan.has_blockers()
+    );
+}
+
+#[test]
+fn a_flag_and_its_value_may_be_two_words() {
+    let words = "[kube-proxy, --v, '2', --config, /var/lib/kube-proxy-config/config]";
+    let planned = Case::new().edit("kube-proxy", "replace", "~/containers/0/command", words).plan();
+    assert!(!planned.plan.has_blockers(), "{:#?}", planned.plan.findings);
+}
+
+#[test]
+fn the_service_is_compared_by_where_it_sends_traffic() {
+    let with = |spec: &str| {
+        let metadata = json!({"name": "kube-dns", "namespace": "kube-system"});
+        let case = Case::new().without(|document| document["kind"] == "Service");
+        case.with(json!({"kind": "Service", "metadata": metadata, "spec": yaml(spec)})).plan()
+    };
+    assert!(with("selector: {k8s-app: other}").addon_blocker().subject.contains("selector"));
+    assert!(with("internalTrafficPolicy: Local").has_finding("addon-setting-left"));
+    assert!(!with("internalTrafficPolicy: Cluster").has_finding("addon-setting-left"));
+}
