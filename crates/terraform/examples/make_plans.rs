@@ -237,6 +237,7 @@ fn compute(change: &Value, values: &mut Value) {
         "aws_iam_role" => {
             json!({"arn": iam("role"), "id": name, "name": name, "name_prefix": "", "inline_policy": [], "managed_policy_arns": []})
         }
+        "aws_iam_user" => json!({"arn": iam("user"), "id": name}),
         "aws_iam_instance_profile" => {
             json!({"arn": iam("instance-profile"), "id": name, "name_prefix": ""})
         }

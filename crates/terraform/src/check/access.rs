@@ -43,6 +43,8 @@ pub struct Access<'p> {
     pub changes: Vec<AccessChange>,
     /// The cluster's principals whose role or user is destroyed, by their real ARN.
     pub fates: Vec<(Arn, &'p Resource<'p>, Fate)>,
+    /// Whose entry is taken to exist only because a new policy association names it.
+    pub presumed: BTreeSet<PrincipalId>,
     rbac: Vec<&'p Resource<'p>>,
     causes: BTreeMap<PrincipalId, &'p Resource<'p>>,
 }
@@ -67,11 +69,12 @@ impl<'p> Access<'p> {
             after: Inventory::default(),
             changes: Vec::new(),
             fates: Vec::new(),
+            presumed: BTreeSet::new(),
             rbac: cluster.members().filter(|member| kubernetes::is_rbac(member)).collect(),
             causes: BTreeMap::new(),
         };
         if cluster.stays() {
-            access.before = access.read_before();
+            (access.before, access.presumed) = access.read_before();
             let principals = access.before.principals().into_values();
             let roles = access.managed.iter().filter_map(|nodes| nodes.before.clone());
             let fate = |arn: Arn| cluster.plan.fate(&arn).map(|(role, fate)| (arn, role, fate));
@@ -96,13 +99,6 @@ impl<'p> Access<'p> {
     pub fn creator(&self) -> Option<&'p Arn> {
         let given = self.cluster.given.creator.filter(|_| self.cluster.is_alone());
         self.cluster.source.and_then(|source| source.creator.as_ref()).or(given)
-    }
-
-    /// Whether something that decides access is known only after the apply.
-    pub fn is_uncertain(&self) -> bool {
-        self.aws_auth.pending.is_some()
-            || self.entries.iter().any(Planned::is_unresolved)
-            || self.associations.iter().any(Planned::is_unresolved)
     }
 
     pub fn is_removed_on_purpose(&self, principal: &Arn) -> bool {
@@ -142,7 +138,8 @@ impl<'p> Access<'p> {
         now
     }
 
-    fn read_before(&self) -> Inventory {
+    /// With the principals whose entries are presumed.
+    fn read_before(&self) -> (Inventory, BTreeSet<PrincipalId>) {
         let mut before = self.cluster.source.cloned().unwrap_or_default();
         let has_entries = !self.entries.is_empty() || !self.associations.is_empty();
         let likely =
@@ -162,7 +159,10 @@ impl<'p> Access<'p> {
         }
         let planned: BTreeSet<_> =
             self.entries.iter().filter_map(|e| e.created()).map(id_of).collect();
-        for association in &self.associations {
+        let (held, new): (Vec<_>, Vec<_>) =
+            self.associations.iter().partition(|association| association.before.is_some());
+        let mut presumed = BTreeSet::new();
+        for association in held.into_iter().chain(new) {
             let Some(Association { principal, .. }) =
                 association.before.as_ref().or(association.after.as_ref())
             else {
@@ -173,11 +173,10 @@ impl<'p> Access<'p> {
                 || (before.mode.reads_entries()
                     && !self.entries_are_listed
                     && !planned.contains(&PrincipalId::of(principal)));
-            if must_exist {
-                put_if_absent(
-                    &mut before.entries,
-                    AccessEntry::new(principal.clone(), EntryType::Standard),
-                );
+            let id = PrincipalId::of(principal);
+            if must_exist && before.entries.of(&id).is_empty() {
+                before.entries.insert(AccessEntry::new(principal.clone(), EntryType::Standard));
+                presumed.extend(association.before.is_none().then_some(id));
             }
             association.before.iter().for_each(|held| associate(&mut before.entries, held));
         }
@@ -187,7 +186,7 @@ impl<'p> Access<'p> {
                 before.iam.insert(IamPrincipal { arn, created_at: None, trust_policy: None });
             }
         }
-        before
+        (before, presumed)
     }
 
     /// EKS makes entries for managed node groups, Fargate profiles and the cluster's creator.
@@ -243,7 +242,7 @@ impl<'p> Access<'p> {
         // The source's IAM does not have the roles that this apply makes.
         for arn in now.principals().into_values() {
             if let Some((_, arn)) =
-                self.cluster.plan.principal_after(&arn).filter(|(r, _)| r.creates())
+                self.cluster.plan.principal_after(&arn).filter(|(r, _)| r.writes())
             {
                 now.iam.insert(IamPrincipal { arn, created_at: None, trust_policy: None });
             }

@@ -20,6 +20,7 @@ mod sort;
 mod testing;
 #[cfg(test)]
 mod tests;
+mod unknowns;
 mod wording;
 
 use ekshift_core::{Arn, Inventory, Rule, Target};
@@ -48,9 +49,7 @@ pub fn check(plan: &TerraformPlan, given: Given) -> Report {
     let mut iam =
         [Kind::Role, Kind::User, Kind::InstanceProfile].into_iter().flat_map(|kind| plan.of(kind));
     let iam_changes = iam.any(Resource::changes);
-    for cluster in &clusters {
-        rules::check_cluster(cluster, iam_changes, &mut findings);
-    }
+    rules::check_clusters(&clusters, iam_changes, &mut findings);
     findings.into_report(plan, &given.target.accept)
 }
 

@@ -6,6 +6,10 @@ use ekshift_core::{Arn, PrincipalId};
 use super::cluster::Cluster;
 use crate::plan::{Kind, Resource};
 
+/// Text in an instance or a launch configuration, and a block in a launch template.
+const PROFILE_PATHS: [&str; 3] =
+    ["iam_instance_profile", "iam_instance_profile.0.arn", "iam_instance_profile.0.name"];
+
 /// A managed node group or a Fargate profile, whose role EKS itself lets in.
 #[derive(Debug)]
 pub struct ManagedNodes<'p> {
@@ -85,6 +89,28 @@ pub fn profiles_of<'p>(cluster: &Cluster<'p>, role: &Arn) -> Vec<&'p Resource<'p
         !profile.is_data && profile.before.arn("arn").is_some_and(is_in_its_account)
     });
     profiles
+}
+
+/// The launch templates and instances that go from one of these instance profiles to another, each
+/// with the role in the new one.
+pub fn machines_leaving<'p>(
+    cluster: &Cluster<'p>,
+    profiles: &[&Resource],
+) -> Vec<(&'p Resource<'p>, Option<Arn>)> {
+    let plan = cluster.plan;
+    let is_named = |profile: &Resource, text: &String| {
+        ["name", "arn"].iter().any(|key| profile.either().text(key).as_ref() == Some(text))
+    };
+    let leaving = |machine: &'p Resource<'p>| {
+        let old = PROFILE_PATHS.iter().find_map(|path| machine.before.text(path))?;
+        profiles.iter().find(|profile| is_named(profile, &old))?;
+        let new = match PROFILE_PATHS.iter().find_map(|path| machine.after().text(path)) {
+            Some(new) => plan.of(Kind::InstanceProfile).find(|profile| is_named(profile, &new)),
+            None => plan.origin(machine, PROFILE_PATHS[0], &[Kind::InstanceProfile]),
+        };
+        Some((machine, plan.planned_profile_role(new?)))
+    };
+    plan.of(Kind::Machine).filter(|machine| machine.writes()).filter_map(leaving).collect()
 }
 
 /// Whether the source lists everything that could run under a role.

@@ -1,6 +1,6 @@
 //! Gathers findings, hides what is sensitive in them and applies `accept`.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use ekshift_core::target::Acceptance;
 use ekshift_core::{Arn, Finding, NotEvaluated, PrincipalId, Severity, Verdict};
@@ -29,8 +29,9 @@ pub struct Report {
 pub struct Findings {
     /// Each with whether it leaves the plan unproven.
     all: Vec<(Finding, bool)>,
-    /// The principals of the cluster at hand whose change of access a finding already tells of.
-    explained: BTreeSet<PrincipalId>,
+    /// The principals of the cluster at hand whose change of access a finding already tells of,
+    /// and whether that is a blocker.
+    explained: BTreeMap<PrincipalId, bool>,
 }
 
 impl Findings {
@@ -45,12 +46,19 @@ impl Findings {
         self.all.push((finding.severity(Severity::Warning), true));
     }
 
+    /// Says that the last finding tells of this principal.
     pub fn explain(&mut self, principal: &Arn) {
-        self.explained.insert(PrincipalId::of(principal));
+        let is_blocker = self.all.last().is_some_and(|(finding, _)| finding.is_blocker());
+        *self.explained.entry(PrincipalId::of(principal)).or_default() |= is_blocker;
     }
 
     pub fn is_explained(&self, principal: &Arn) -> bool {
-        self.explained.contains(&PrincipalId::of(principal))
+        self.explained.contains_key(&PrincipalId::of(principal))
+    }
+
+    /// Whether a blocker explains it. A warning must not stand in for one.
+    pub fn is_blocked(&self, principal: &Arn) -> bool {
+        self.explained.get(&PrincipalId::of(principal)) == Some(&true)
     }
 
     pub fn next_cluster(&mut self) {
@@ -81,14 +89,14 @@ impl Findings {
 }
 
 fn hidden(finding: Finding, secrets: &Secrets) -> Finding {
-    let address = finding.address.as_deref().map(|address| secrets.hide(address));
+    let address = finding.address.clone();
     let mut subject = secrets.hide(&finding.subject);
     // `accept` must still be able to tell one finding from another.
     if let Some(address) = address.as_ref().filter(|a| subject.contains(HIDDEN) && **a != subject) {
         subject = format!("{subject} in {address}");
     }
     let (message, help) = (secrets.hide(&finding.message), secrets.hide(&finding.help));
-    Finding { subject, address, message, help, ..finding }
+    Finding { subject, message, help, ..finding }
 }
 
 fn accepted(finding: Finding, accept: &[Acceptance]) -> Finding {

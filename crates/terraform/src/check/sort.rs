@@ -103,7 +103,7 @@ impl<'p> Sorter<'p> {
         let (plan, known) = (self.plan, self.clusters.len());
         let (mut by_provider, mut unplaced) = (HashMap::new(), Vec::new());
         for object in plan.resources().iter().filter(|r| kubernetes::bears_on_access(r)) {
-            let pointed_at = by_provider.entry(plan.provider_key(object));
+            let pointed_at = by_provider.entry((plan.provider_key(object), object.provider_name()));
             let pointed_at = *pointed_at.or_insert_with(|| self.pointed_at(object));
             match pointed_at.or((known == 1).then_some(0)).or_else(|| self.nearest(object)) {
                 Some(at) => self.join(at, object),
@@ -157,27 +157,38 @@ impl<'p> Sorter<'p> {
         places.all(|other| other == first).then_some(*first)
     }
 
-    /// Of the clusters that have no aws-auth yet, the one with the most roles that this one maps.
+    /// Of the clusters that could have this aws-auth, the one with the most node roles that it
+    /// maps. People's roles say nothing, as they are the same in many clusters.
     fn by_content(&self, object: &Resource, known: usize) -> Option<usize> {
         if !kubernetes::is_aws_auth(object) {
             return None;
         }
+        let could_have_it = |cluster: &Cluster| {
+            let is_new = cluster.resource.is_some_and(|it| !it.is_data && !it.before.exists());
+            let has_another =
+                cluster.members().any(|it| it.before.exists() && kubernetes::is_aws_auth(it));
+            !has_another && (!is_new || !object.before.exists())
+        };
         let is_mapped = |member: &&Resource| {
-            let role =
-                ["principal_arn", "node_role_arn"].iter().find_map(|a| member.either().arn(a));
+            let values = member.either();
+            let is_for_nodes = values.text("type").is_some_and(|kind| kind != "STANDARD");
+            let role = values
+                .arn("node_role_arn")
+                .or(values.arn("principal_arn").filter(|_| is_for_nodes));
             role.is_some_and(|role| object.either().mentions(role.canonical().as_str()))
         };
-        let is_taken = |cluster: &Cluster| {
-            cluster.members().any(|other| other.before.exists() && kubernetes::is_aws_auth(other))
-        };
-        let free = self.clusters.iter().take(known).enumerate().filter(|(_, c)| !is_taken(c));
-        let mut scores: Vec<_> =
-            free.map(|(at, c)| (c.members().filter(is_mapped).count(), at)).collect();
+        let candidates = self.clusters.iter().take(known).enumerate();
+        let mut scores: Vec<_> = (candidates.filter(|(_, cluster)| could_have_it(cluster)))
+            .map(|(at, cluster)| {
+                let reads_it = cluster.mode_before().is_none_or(|mode| mode.reads_aws_auth());
+                (cluster.members().filter(is_mapped).count(), reads_it, at)
+            })
+            .collect();
         scores.sort_unstable();
-        match scores.as_slice() {
-            [.., (second, _), (best, _)] if second == best => None,
-            _ => scores.last().map(|(_, at)| *at),
-        }
+        let (&(best, reads_it, at), others) = scores.split_last()?;
+        // A wrong guess at a cluster that ignores aws-auth would pass anything.
+        let has_rival = others.iter().any(|other| other.0 == best || (other.1 && !reads_it));
+        (!has_rival).then_some(at)
     }
 
     /// A plan with no cluster in it can still delete the source's node role or key.

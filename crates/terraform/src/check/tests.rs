@@ -35,7 +35,10 @@ fn each_of_many_clusters_is_judged_as_it_is_alone() {
     for (at, plan) in PLANS.iter().enumerate() {
         let alone: BTreeSet<_> = alone.iter().flat_map(|r| &r[at].findings).map(outline).collect();
         let together: BTreeSet<_> = report(plan).iter().map(outline).collect();
-        assert_eq!(together.symmetric_difference(&alone).collect::<Vec<_>>(), [""; 0]);
+        // All cases have one OIDC issuer, so one that makes its provider mends one that deletes it.
+        let differing = together.symmetric_difference(&alone);
+        let differing = differing.filter(|it| !it.contains("oidc_provider_deleted"));
+        assert_eq!(differing.collect::<Vec<_>>(), [""; 0]);
     }
 }
 
@@ -107,6 +110,13 @@ fn a_destroyed_aws_auth_has_no_provider_and_is_placed_by_what_is_left() {
     assert_eq!(verdict(&changes(case("overridden_row_removed"))), Some(Severity::Blocker));
     assert_eq!(verdict(&changes(case("row_added").without("aws_auth"))), Some(Severity::Blocker));
     assert_eq!(verdict(&changes(case("cluster_tagged"))), Some(Severity::Warning));
+    // A cluster that does not exist yet has none, and roles in common decide nothing.
+    assert_eq!(verdict(&changes(case("cluster_created"))), Some(Severity::Blocker));
+    let namesakes = case("mode_api").without("aws_auth");
+    let namesakes = namesakes.set("aws_eks_cluster", "/change/actions", json!(["no-op"]));
+    let api = "/change/before/access_config";
+    let namesakes = namesakes.set("aws_eks_cluster", api, json!([{"authentication_mode": "API"}]));
+    assert_eq!(verdict(&changes(namesakes)), Some(Severity::Warning));
 }
 
 #[test]
@@ -130,6 +140,37 @@ fn sensitive_values_are_judged_and_not_shown() {
         let expected = "plan-addon-list-drops-defaults plan-breaks-aws-auth plan-entry-grants-nothing \
                         plan-entry-refused plan-removes-access";
         assert_eq!(codes, expected.split_whitespace().collect());
+    }
+}
+
+#[test]
+fn what_is_made_from_a_sensitive_value_is_not_shown_either() {
+    let foreign = json!("arn:aws:iam::987654321098:role/ops");
+    let entry = "aws_eks_access_entry.bare";
+    let rows =
+        json!("- {rolearn: 'arn:aws:iam::987654321098:role/ops', groups: ['hush{{AccountID}}']}");
+    let values = json!(r#"{"tolerations": [{"key": "a", "hush-key": true}]}"#);
+    case("sensitive_values")
+        .set(entry, "/change/after/principal_arn", foreign)
+        .set("aws_auth", "/change/before/data/mapRoles", rows)
+        .set("addon.dns", "/change/after/configuration_values", values)
+        .never_says("987654321098")
+        .never_says("hush");
+}
+
+#[test]
+fn a_short_sensitive_value_does_not_garble_what_is_public() {
+    let plain = report(&case("last_admin_removed").plans[0].to_string());
+    let change = json!({
+        "actions": ["no-op"],
+        "before": {"metadata": [{"name": "app"}], "data": {"user": "admin", "replicas": "1"}},
+        "before_sensitive": {"data": true},
+    });
+    for kind in ["kubernetes_config_map", "aws_iam_role"] {
+        let mut plan = case("last_admin_removed").plans[0].clone();
+        let other = json!({"address": format!("{kind}.app"), "type": kind, "change": change});
+        plan["resource_changes"].as_array_mut().unwrap().push(other);
+        assert_eq!(report(&plan.to_string()), plain, "{kind}");
     }
 }
 

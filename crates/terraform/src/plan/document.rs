@@ -17,6 +17,7 @@ pub struct Document<'a> {
     pub errored: Option<bool>,
     pub planned_values: Option<IgnoredAny>,
     pub resource_changes: Option<Vec<ResourceChange<'a>>>,
+    pub resource_drift: Option<Vec<ResourceChange<'a>>>,
     pub prior_state: Option<State<'a>>,
     pub configuration: Option<Configuration<'a>>,
     /// Of a state file.
@@ -98,6 +99,7 @@ pub struct Configuration<'a> {
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
 pub struct Provider<'a> {
+    pub name: Text<'a>,
     pub module_address: Text<'a>,
     pub expressions: Raw<'a>,
 }

@@ -56,6 +56,10 @@ impl<'a> PlanText<'a> {
         for change in &changes {
             resources.extend(Resource::read(change).map_err(|cause| self.error(&cause))?);
         }
+        let drift = document.resource_drift.unwrap_or_default();
+        let vanished = drift.iter().filter(|drift| drift.change.after.is_none());
+        let vanished: HashSet<&str> = vanished.map(|drift| &*drift.address).collect();
+        resources.iter_mut().for_each(|it| it.has_vanished = vanished.contains(&*it.address));
         let planned: HashSet<&str> = changes.iter().map(|change| &*change.address).collect();
         let state = document.prior_state.and_then(|state| state.values);
         let mut modules = Vec::from_iter(state.map(|values| values.root_module));

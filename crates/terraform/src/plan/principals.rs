@@ -31,7 +31,8 @@ impl<'p> TerraformPlan<'p> {
             let all = self.resources.iter().enumerate();
             for (at, resource) in all.filter(|(_, r)| [Kind::Role, Kind::User].contains(&r.kind)) {
                 let old = resource.before.arn("arn").map(|arn| arn.name().to_owned());
-                let new = resource.creates().then(|| new_name(resource, at));
+                let new = (resource.creates() || is_renamed_in_place(resource))
+                    .then(|| new_name(resource, at));
                 let names = [new.clone().filter(|_| new != old), old];
                 for name in names.into_iter().flatten() {
                     index.entry(name.to_lowercase()).or_default().push(at);
@@ -58,8 +59,10 @@ impl<'p> TerraformPlan<'p> {
 
     /// `None` if the apply leaves the principal in place.
     pub(crate) fn fate(&'p self, arn: &Arn) -> Option<(&'p Resource<'p>, Fate)> {
-        let old = self.principal_before(arn).filter(|resource| resource.destroys())?;
+        let old =
+            self.principal_before(arn).filter(|it| it.destroys() || is_renamed_in_place(it))?;
         let fate = match self.new_arn(old) {
+            Some(new) if is_renamed_in_place(old) && !may_keep_its_name(old) => Fate::Renamed(new),
             _ if self.principal_after(arn).is_some() => Fate::MadeAgain,
             None => Fate::Deleted,
             Some(new) if may_keep_its_name(old) => Fate::Unnamed(new),
@@ -118,9 +121,7 @@ impl<'p> TerraformPlan<'p> {
     }
 
     fn new_arn(&'p self, principal: &'p Resource<'p>) -> Option<Arn> {
-        // A user is renamed in place, and its `arn` is not planned to change with it.
-        let is_renamed = principal.kind == Kind::User && principal.writes();
-        if !principal.creates() && !is_renamed {
+        if !principal.creates() && !is_renamed_in_place(principal) {
             return principal.after().arn("arn");
         }
         let at = self.resources.partition_point(|other| other.address < principal.address);
@@ -147,6 +148,13 @@ impl<'p> TerraformPlan<'p> {
             None => ("aws".to_owned(), SOME_ACCOUNT.to_owned()),
         }
     }
+}
+
+/// Only a user can be, and its `arn` is not planned to change with it.
+fn is_renamed_in_place(principal: &Resource) -> bool {
+    principal.kind == Kind::User
+        && principal.stays()
+        && (principal.alters("name") || principal.alters("path"))
 }
 
 /// A name that is not yet known gets a stand-in that no other resource has.

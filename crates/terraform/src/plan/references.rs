@@ -18,8 +18,8 @@ pub struct Trace<'p> {
     pub resources: Vec<&'p Resource<'p>>,
     /// It may depend on others, by a way that the plan does not show.
     pub is_partial: bool,
-    /// It refers straight to a resource, of any type.
-    is_direct: bool,
+    /// It refers to a resource, of any type.
+    reaches_a_resource: bool,
 }
 
 /// A reference, the module instance that it is made in, and the `for_each` of its block.
@@ -41,10 +41,6 @@ impl<'p> TerraformPlan<'p> {
         let mut trace =
             self.follow(leads(&expression, &address::split(&resource.address).0, for_each));
         trace.is_partial |= expression.is_null();
-        let is_direct = |lead: &Lead| {
-            !["var.", "each.", "local.", "count."].iter().any(|p| lead.reference.starts_with(p))
-        };
-        trace.is_direct = leads(&expression, &[], None).iter().any(is_direct);
         trace
     }
 
@@ -55,7 +51,14 @@ impl<'p> TerraformPlan<'p> {
         resource: &'p Resource<'p>,
         path: &str,
     ) -> bool {
-        resource.is_unknown(path) && (resource.stays() || self.trace(resource, path).is_direct)
+        if !resource.is_unknown(path) {
+            return resource.writes() && resource.has_unknown(path);
+        }
+        // What `each` refers to may be for any other attribute, so it is not followed.
+        let own =
+            leads(&self.expression(resource, path), &address::split(&resource.address).0, None);
+        let trace = self.follow_as(own, false);
+        resource.stays() || trace.reaches_a_resource || trace.is_partial
     }
 
     /// Empty for a resource that has left the configuration.
@@ -77,6 +80,10 @@ impl<'p> TerraformPlan<'p> {
 
     fn provider(&self, resource: &Resource) -> Option<&Provider<'p>> {
         let (key, providers) = (self.provider_key(resource), &self.configuration.provider_config);
+        // What has left the configuration still needs a provider, and there may be only one.
+        if key.is_empty() {
+            return only(providers.values().filter(|it| it.name.0 == resource.provider_name()));
+        }
         // In older plans, the key of an inherited provider begins with the module's name.
         providers.get(key).or_else(|| providers.get(key.rsplit(':').next()?))
     }
@@ -123,9 +130,14 @@ impl<'p> TerraformPlan<'p> {
         only(inside.iter().chain(given.into_iter().flatten()).filter(|r| is_pending(r, kinds)))
     }
 
-    fn follow(&'p self, mut leads: Vec<Lead<'p>>) -> Trace<'p> {
+    fn follow(&'p self, leads: Vec<Lead<'p>>) -> Trace<'p> {
+        self.follow_as(leads, true)
+    }
+
+    fn follow_as(&'p self, mut leads: Vec<Lead<'p>>, through_each: bool) -> Trace<'p> {
         let (mut trace, mut seen) = (Trace::default(), BTreeSet::new());
-        while let Some(lead) = leads.pop() {
+        while let Some(mut lead) = leads.pop() {
+            lead.for_each = lead.for_each.filter(|_| through_each);
             let for_each = lead.for_each.map(|raw| raw.get().as_ptr());
             if seen.insert((lead.calls.clone(), lead.reference.clone(), for_each)) {
                 leads.extend(self.step(&lead, &mut trace));
@@ -142,12 +154,17 @@ impl<'p> TerraformPlan<'p> {
             ["var", name, ..] => return self.input(&lead.calls, name_and_key(name).0),
             ["each", "key"] | ["count" | "path" | "terraform", ..] => {}
             ["each", ..] => return leads(&parse(lead.for_each), &lead.calls, None),
-            ["module", call, rest @ ..] => return self.outputs(&lead.calls, call, rest.first()),
+            ["module", call, rest @ ..] => {
+                trace.reaches_a_resource = true;
+                return self.outputs(&lead.calls, call, rest.first());
+            }
             ["data", kind, name, ..] => {
+                trace.reaches_a_resource = true;
                 trace.resources.extend(self.instances(&format!("{prefix}data.{kind}.{name}")));
             }
             ["local", ..] | [] | [_] => trace.is_partial = true,
             [kind, name, ..] => {
+                trace.reaches_a_resource = true;
                 trace.resources.extend(self.instances(&format!("{prefix}{kind}.{name}")));
             }
         }

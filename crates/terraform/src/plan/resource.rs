@@ -20,6 +20,7 @@ pub enum Kind {
     Role,
     User,
     InstanceProfile,
+    OidcProvider,
     /// Tells who runs Terraform.
     Caller,
     Key,
@@ -49,6 +50,7 @@ impl Kind {
             "aws_iam_role" => Self::Role,
             "aws_iam_user" => Self::User,
             "aws_iam_instance_profile" => Self::InstanceProfile,
+            "aws_iam_openid_connect_provider" => Self::OidcProvider,
             "aws_caller_identity" | "aws_iam_session_context" => Self::Caller,
             "aws_kms_key" | "aws_kms_external_key" | "aws_kms_replica_key" => Self::Key,
             "aws_kms_replica_external_key" => Self::Key,
@@ -101,6 +103,8 @@ pub struct Resource<'a> {
     pub kind: Kind,
     pub action: Action,
     pub is_data: bool,
+    /// The refresh found that someone had deleted it.
+    pub has_vanished: bool,
     pub before: Values<'a>,
     after: Values<'a>,
     unknown: Values<'a>,
@@ -160,6 +164,7 @@ impl<'a> Resource<'a> {
             kind,
             action,
             is_data: raw.mode == "data",
+            has_vanished: false,
             before: Values::new(change.before.filter(|_| action != Action::Create)),
             after: Values::new(change.after.filter(|_| action != Action::Delete)),
             unknown: Values::new(change.after_unknown),
@@ -223,6 +228,16 @@ impl<'a> Resource<'a> {
     /// Whether the object that exists now exists afterwards.
     pub fn stays(&self) -> bool {
         self.before.exists() && !self.destroys()
+    }
+
+    /// `kubernetes` for a `kubernetes_config_map`.
+    pub fn provider_name(&self) -> &str {
+        self.type_name.split('_').next().unwrap_or_default()
+    }
+
+    /// Whether the value at `path` is marked sensitive after the apply.
+    pub fn is_sensitive(&self, path: &str) -> bool {
+        Values::new(self.change.after_sensitive).marks(path)
     }
 
     pub fn is_imported(&self) -> bool {

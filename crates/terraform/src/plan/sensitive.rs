@@ -4,6 +4,7 @@
 //! taken out of the finished text, in one place, so that no rule can forget to.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 
 use ekshift_core::Arn;
 use ekshift_core::input::syntax;
@@ -27,14 +28,21 @@ const NAMING: [&str; 6] =
 const MAX_NESTING: usize = 3;
 
 #[derive(Debug, Default)]
-pub struct Secrets(Vec<String>);
+pub struct Secrets {
+    /// The longest first.
+    texts: Vec<String>,
+    /// Addresses, names and ARNs that the plan shows openly. A secret that is by chance a part of
+    /// one stays, since hiding it there would only give it away.
+    public: BTreeSet<String>,
+}
 
 impl Secrets {
     /// A marked value is always hidden. So is each value in a marked YAML or JSON document,
     /// unless the plan shows that one unmarked elsewhere.
     pub fn of(plan: &TerraformPlan) -> Self {
         let (mut whole, mut pieces) = (BTreeSet::new(), BTreeSet::new());
-        for resource in &plan.resources {
+        // Nothing of an instance or a launch template is shown, such as its boot script.
+        for resource in plan.resources.iter().filter(|it| it.kind != Kind::Machine) {
             let mut own = BTreeSet::new();
             let Change { before, before_sensitive, after, after_sensitive, .. } = resource.change;
             for (value, mask) in [(before, before_sensitive), (after, after_sensitive)] {
@@ -44,29 +52,31 @@ impl Secrets {
             }
             if !own.is_empty() && is_looked_into(resource) {
                 own.iter().for_each(|text| split(text, MAX_NESTING, &mut pieces));
+                whole.extend(own);
             }
-            whole.extend(own);
         }
-        if !pieces.is_empty() {
-            let public = public_words(plan, &whole);
-            pieces.retain(|piece| !public.contains(piece));
+        if whole.is_empty() {
+            return Self::default();
         }
+        let mut public = public_words(plan, &whole);
+        pieces.retain(|piece| !public.contains(piece));
+        public.retain(|word| !whole.contains(word));
+        public.extend(plan.resources.iter().map(|resource| resource.address.to_string()));
         let mut all: Vec<String> = whole.into_iter().chain(pieces).collect();
         // Quoted text is shown escaped.
         all.extend(all.clone().iter().map(|text| Value::from(&**text).to_string()));
         all.sort_by_key(|text| std::cmp::Reverse(text.len()));
-        Self(all)
+        Self { texts: all, public }
     }
 
     pub fn hide(&self, text: &str) -> String {
-        self.0.iter().fold(text.to_owned(), |text, secret| replace_words(text, secret))
+        self.texts.iter().fold(text.to_owned(), |text, it| replace_words(text, it, &self.public))
     }
 }
 
-/// No rule reads a boot script or an application's manifest, whose many words would garble findings.
+/// No rule reads an application's manifest, whose many words would garble findings.
 fn is_looked_into(resource: &Resource) -> bool {
     match resource.kind {
-        Kind::Machine => false,
         Kind::ConfigMap | Kind::ConfigMapData | Kind::Manifest | Kind::KubectlManifest => {
             let is_read =
                 |side: &&Values| side.mentions("aws-auth") || side.mentions("rbac.authorization");
@@ -102,7 +112,7 @@ fn leaves(value: &Value, found: &mut BTreeSet<String>) {
 /// The parts of `text` that a finding could show without the rest.
 fn split(text: &str, depth: usize, found: &mut BTreeSet<String>) {
     if let Ok(arn) = text.parse::<Arn>() {
-        found.extend([arn.canonical().to_string(), arn.name().to_owned()]);
+        found.extend([arn.canonical().as_str(), arn.name(), arn.account()].map(str::to_owned));
         found.remove("");
     } else if let Some((fixed, _)) = text.split_once("{{").filter(|_| !text.contains('\n')) {
         found.extend(Some(fixed.to_owned()).filter(|fixed| fixed.len() > 3));
@@ -136,7 +146,7 @@ fn public_words(plan: &TerraformPlan, secret: &BTreeSet<String>) -> BTreeSet<Str
 }
 
 /// Replaces `secret` where it is not just a part of a longer word.
-fn replace_words(text: String, secret: &str) -> String {
+fn replace_words(text: String, secret: &str, public: &BTreeSet<String>) -> String {
     if !text.contains(secret) {
         return text;
     }
@@ -146,11 +156,19 @@ fn replace_words(text: String, secret: &str) -> String {
         let end = at + secret.len();
         let joined = (text[..at].ends_with(is_word) && secret.starts_with(is_word))
             || (text[end..].starts_with(is_word) && secret.ends_with(is_word));
-        // A long secret is no chance part of a word.
-        if !joined || secret.len() >= 12 {
+        // A long secret is no chance part of a word, and an account id may fill a template.
+        let is_filled = text[end..].bytes().take_while(u8::is_ascii_digit).count() >= 12;
+        let is_secret = !joined || secret.len() >= 12 || is_filled;
+        if is_secret && !public.contains(word_around(&text, at..end)) {
             result.extend([&text[done..at], HIDDEN]);
             done = end;
         }
     }
     result + &text[done..]
+}
+
+fn word_around(text: &str, part: Range<usize>) -> &str {
+    let before = text[..part.start].rsplit(char::is_whitespace).next().unwrap_or_default();
+    let after = text[part.end..].split(char::is_whitespace).next().unwrap_or_default();
+    text[part.start - before.len()..part.end + after.len()].trim_matches([',', ';', ':', '(', ')'])
 }

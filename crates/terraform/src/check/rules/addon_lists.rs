@@ -47,7 +47,12 @@ pub fn check(cluster: &Cluster, findings: &mut Findings) {
             let message = format!(
                 "{key} in {VALUES} of {name} replaces the default list, which drops {items}"
             );
-            let help = format!("to keep them, give the full list: {}", Value::from(list.full_list));
+            let help = match resource.is_sensitive(VALUES) {
+                true => "to keep them, add them to the list".to_owned(),
+                false => {
+                    format!("to keep them, give the full list: {}", Value::from(list.full_list))
+                }
+            };
             let finding = RULE.finding(format!("{resource}/{key}"), message);
             findings.report(finding.address(&*resource.address).help(help));
         }

@@ -16,7 +16,8 @@ pub const RULE: Rule = Rule {
     manual: "Creating an add-on over a self-managed install with OVERWRITE sets everything that \
              EKS owns to EKS's values: prefix delegation, a custom Corefile, tolerations. Only \
              what `configuration_values` repeats is kept. Without a source this is a warning; \
-             with one, it is a blocker that names each setting that would be lost.\n\n\
+             with one, it is a blocker that names each setting that would be lost, or the \
+             Helm release or GitOps tool that owns the install.\n\n\
              `ekshift plan --only addons` writes the values that keep the cluster's settings.",
 };
 
@@ -80,9 +81,23 @@ fn report_losses(
     );
     let help =
         "repeat them in the resource; `ekshift plan --only addons` writes the configuration_values";
+    let unseen = cluster.source.map(|source| source.addons.uncollected(&live.objects));
+    let unseen = text::list(unseen.unwrap_or_default());
+    if let Some((tool, object)) = live.objects.syncing_owner() {
+        let message = format!(
+            "{adoption}, but {tool} keeps the {object}, and may write it back or delete it"
+        );
+        let finding =
+            RULE.finding(format!("{resource}/owner"), message).address(&*resource.address);
+        findings.report(finding.help(format!("have {tool} let go of it without deleting it")));
+    }
     if !lost.is_empty() {
         let message = format!("{adoption} and resets {}", text::list(lost));
         findings.report(cluster.about(&RULE, resource, message).help(help));
+    } else if !unseen.is_empty() {
+        let message =
+            format!("which settings are lost: {adoption}, and the source lacks the {unseen}");
+        findings.cannot_tell(cluster.about(&RULE, resource, message).help(GIVE_SOURCE));
     } else if !unsure.is_empty() {
         let message = format!(
             "whether EKS leaves these alone: {adoption} and may reset {}",
@@ -121,6 +136,23 @@ mod tests {
         let carried =
             case("cni_overwritten").set("addon.cni", "/change/after/configuration_values", values);
         with_prefix_delegation(carried).never_says(lost);
+    }
+
+    #[test]
+    fn an_object_that_the_source_lacks_and_a_tool_that_owns_one_are_not_passed_over() {
+        let stock = include_str!("../../../../ekshift/example/addons/kube-proxy.yaml");
+        let objects = ekshift_core::input::syntax::parse_documents("example", stock).unwrap();
+        let mut workload = objects.into_iter().find(|it| it["kind"] == "DaemonSet").unwrap();
+        let plan = case("cni_overwritten").set(
+            "addon.cni",
+            "/change/after/addon_name",
+            json!("kube-proxy"),
+        );
+        plan.clone()
+            .with_source(workload.clone())
+            .cannot_tell(&RULE, &["ConfigMap kube-proxy-config"]);
+        workload["metadata"]["annotations"] = json!({"meta.helm.sh/release-name": "proxy"});
+        plan.with_source(workload).blocks(&RULE, &["Helm keeps the DaemonSet"]);
     }
 
     #[test]

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::check::cluster::Cluster;
 use crate::check::report::{Findings, GIVE_SOURCE};
-use crate::plan::{Kind, Resource};
+use crate::plan::{Action, Kind, Resource};
 
 pub const RULE: Rule = Rule {
     code: "plan-addon-role-untrusting",
@@ -50,6 +50,24 @@ pub fn check(cluster: &Cluster, findings: &mut Findings) {
     }
 }
 
+/// One that is replaced, or made again at another address, is only a ripple.
+fn loses_its_oidc_provider(cluster: &Cluster) -> bool {
+    let providers = || cluster.plan.of(Kind::OidcProvider);
+    let is_its = |provider: &Resource| {
+        let url = provider.either().text("url");
+        let bare = |url: String| url.trim_start_matches("https://").to_owned();
+        url.map(bare).is_none_or(|url| issuer(cluster).map(bare) == Some(url))
+    };
+    providers().any(|provider| provider.action == Action::Delete && is_its(provider))
+        && !providers().any(|provider| provider.creates() && is_its(provider))
+}
+
+fn issuer(cluster: &Cluster) -> Option<String> {
+    let existing = cluster.resource.filter(|_| cluster.stays());
+    let planned = existing.and_then(|resource| resource.before.text("identity.0.oidc.0.issuer"));
+    planned.or_else(|| cluster.source?.cluster()?.oidc_issuer.clone())
+}
+
 /// A role that an add-on is given.
 struct Use<'a, 'p> {
     addon: &'p Resource<'p>,
@@ -80,6 +98,9 @@ impl<'p> Use<'_, 'p> {
         let judgement = match role {
             None if plan.fate(&arn).is_some() => {
                 Judgement::No("this plan destroys the role".to_owned())
+            }
+            _ if self.pod_identity.is_none() && loses_its_oidc_provider(cluster) => {
+                Judgement::No("this plan destroys the cluster's IAM OIDC provider".to_owned())
             }
             // A change to the cluster makes its OIDC provider, and so every trust policy, unknown.
             Some(role)
@@ -141,10 +162,7 @@ impl<'p> Use<'_, 'p> {
         if self.pod_identity.is_some() {
             return trusts_pod_identity(&policy, cluster.arn().as_ref(), account);
         }
-        let existing = cluster.resource.filter(|_| cluster.stays());
-        let issuer = existing.and_then(|resource| resource.before.text("identity.0.oidc.0.issuer"));
-        let issuer = issuer.or_else(|| cluster.source?.cluster()?.oidc_issuer.clone());
-        match trusts_service_account(&policy, issuer.as_deref(), account) {
+        match trusts_service_account(&policy, issuer(cluster).as_deref(), account) {
             Judgement::No(_) if known.is_none() && policy.to_string().contains("Federated") => {
                 Judgement::CannotTell(
                     "ekshift does not know this add-on's service account".to_owned(),
@@ -177,6 +195,12 @@ mod tests {
     #[test]
     fn a_ripple_through_the_oidc_provider_is_harmless() {
         case("oidc_ripple").is_quiet();
+    }
+
+    #[test]
+    fn the_oidc_provider_must_not_go_for_good() {
+        case("oidc_provider_deleted").blocks(&RULE, &["destroys the cluster's IAM OIDC provider"]);
+        case("oidc_provider_readdressed").is_quiet();
     }
 
     #[test]

@@ -26,7 +26,14 @@ pub fn check(cluster: &Cluster, findings: &mut Findings) {
         cluster.of(Kind::Addon).filter(|addon| addon.alters("addon_version")).filter(is_cni)
     {
         let running = || cluster.source?.addons.objects_of("vpc-cni")?.version();
-        let Some(old) = version(&addon.before).or_else(running) else { continue };
+        // As when a module gives the add-on another address.
+        let of_predecessor = || {
+            let is_it = |it: &&Resource| it.before.text("addon_name").as_deref() == Some("vpc-cni");
+            version(&cluster.of(Kind::Addon).find(is_it)?.before)
+        };
+        let Some(old) = version(&addon.before).or_else(of_predecessor).or_else(running) else {
+            continue;
+        };
         let about = |message| cluster.about(&RULE, addon, message);
         match version(addon.after()) {
             Some(new) if new.minors_from(&old) > 1 => {
@@ -64,6 +71,11 @@ mod tests {
         };
         to("v1.16.4-eksbuild.2").blocks(&RULE, &["v1.17"]);
         to("v1.19.6-eksbuild.7").is_quiet();
+    }
+
+    #[test]
+    fn a_new_address_does_not_hide_the_old_version() {
+        case("cni_readdressed_and_skipped").blocks(&RULE, &["v1.18.6-eksbuild.1 to v1.20"]);
     }
 
     #[test]

@@ -9,7 +9,7 @@ use ekshift_core::{Arn, AuthenticationMode, PrincipalId, Rule, Severity, text};
 use crate::check::access::{Access, Moment};
 use crate::check::nodes::is_same;
 use crate::check::report::{Findings, GIVE_SOURCE};
-use crate::plan::Resource;
+use crate::plan::{Fate, Resource};
 
 pub const RULE: Rule = Rule {
     code: "plan-api-mode-without-entry",
@@ -38,24 +38,26 @@ pub fn check(access: &Access, findings: &mut Findings) {
         let is_dropped = has_row(&aws_auth.before)
             && !has_row(&aws_auth.after)
             && aws_auth.destroyer().is_none();
-        let has_new_entry = access.after.identity_of(&arn).found().is_some();
+        let is_presumed = access.presumed.contains(&id);
+        let has_new_entry = !is_presumed && access.after.identity_of(&arn).found().is_some();
+        let is_gone = |(_, fate)| matches!(fate, Fate::Deleted | Fate::Renamed(_));
         let is_meant = !has_new_entry
             && (is_dropped
                 || access.is_removed_on_purpose(&arn)
-                || access.cluster.plan.fate(&arn).is_some());
+                || access.cluster.plan.fate(&arn).is_some_and(is_gone));
         let is_mapped = has_row(&aws_auth.before) || identity.via == Via::Account;
         if !is_mapped
             || is_meant
-            || switched.identity_of(&arn).found().is_some()
-            || findings.is_explained(&arn)
+            || (!is_presumed && switched.identity_of(&arn).found().is_some())
+            || findings.is_blocked(&arn)
         {
             continue;
         }
-        findings.explain(&arn);
         // The skipped mode is the finding, and nobody can have an entry yet.
         if access.before.mode == AuthenticationMode::ConfigMap
             && (has_new_entry || is_of_eks(access, &arn))
         {
+            findings.explain(&arn);
             continue;
         }
         let (lack, help) = match identity.via {
@@ -76,9 +78,29 @@ pub fn check(access: &Access, findings: &mut Findings) {
             "cluster {name} goes to API mode and locks out {arn}, which aws-auth maps ({identity}): {lack}"
         );
         findings.report(cluster.about_arn(&RULE, &arn, resource, message).help(help));
+        findings.explain(&arn);
     }
+    report_new_rows(access, resource, findings);
     if access.before.mode.reads_entries() {
         report_unseen(access, resource, findings);
+    }
+}
+
+/// A row that comes with the switch never counts.
+fn report_new_rows(access: &Access, resource: &Resource, findings: &mut Findings) {
+    let (cluster, aws_auth) = (access.cluster, &access.aws_auth);
+    let is_left_out = |arn: &&Arn| {
+        aws_auth.before.row_for(&PrincipalId::of(arn)).is_none()
+            && access.after.identity_of(arn).found().is_none()
+            && !access.may_admit_anyone()
+    };
+    for arn in aws_auth.after.principals().filter(is_left_out) {
+        let message = format!(
+            "cluster {} goes to API mode and ignores the new row of {arn}, which has no access entry",
+            cluster.name()
+        );
+        let finding = cluster.about_arn(&RULE, arn, resource, message);
+        findings.report(finding.help("give it an aws_eks_access_entry instead of a row"));
     }
 }
 
@@ -116,6 +138,17 @@ mod tests {
         case("mode_api_without_entry").blocks(&RULE, &["role/dev", "has no access entry"]);
         case("mode_api_with_new_entry").blocks(&RULE, &["role/dev", "only after the switch"]);
         case("mode_api").passes(&RULE);
+    }
+
+    #[test]
+    fn neither_a_new_association_nor_a_new_row_nor_a_new_role_stands_in_for_an_entry() {
+        case("mode_api_with_association_only").blocks(&RULE, &["role/dev", "no access entry"]);
+        case("mode_api_with_new_row").blocks(&RULE, &["new row of", "role/workers"]);
+        let role = "arn:aws:iam::111122223333:role/mode_api_with_tainted_role-node";
+        let rows = json!([{"rolearn": role, "username": "dev", "groups": ["developers"]}]);
+        case("mode_api_with_tainted_role")
+            .set("aws_auth", "/change/before/data/mapRoles", rows.to_string().into())
+            .blocks(&RULE, &[role, "no access entry"]);
     }
 
     #[test]

@@ -65,6 +65,9 @@ fn edit(cluster: &Resource, path: &str) -> String {
             "keep the block:\n  encryption_config {{\n    resources = [\"secrets\"]\n    \
              provider {{ key_arn = \"{key}\" }}\n  }}"
         ),
+        _ if path.starts_with("encryption_config") => {
+            "use AWS provider 3.47 or later, which adds a key in place".to_owned()
+        }
         ("bootstrap_self_managed_addons", _) if cluster.is_imported() => {
             format!("the import records a guess that counts only at creation; {ignore}")
         }

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use ekshift_core::access::entry::AccessEntry;
-use ekshift_core::{Arn, Rule, Severity};
+use ekshift_core::access::entry::{AccessEntry, EntryType};
+use ekshift_core::{Arn, Finding, Rule, Severity};
 
 use crate::check::access::Access;
 use crate::check::grants::Planned;
@@ -21,7 +21,8 @@ pub const RULE: Rule = Rule {
              ResourceInUseException, which also holds back the policy associations that wait for \
              it. EKS itself makes the entries of managed node groups and Fargate profiles.\n\n\
              Keep one resource for each principal. Import an entry that exists, and give one that \
-             changes its address a `moved` block.",
+             changes its address a `moved` block. Only the finding that EKS made the entry can be \
+             accepted, as without a source that is inferred.",
 };
 
 pub fn check(access: &Access, findings: &mut Findings) {
@@ -42,17 +43,21 @@ pub fn check(access: &Access, findings: &mut Findings) {
                 "keep one of the two".to_owned(),
             )),
             (None, Some(holder)) => with_holder(access, planned, holder, arn),
-            (None, None) => with_unmanaged(access, resource, arn),
+            (None, None) if resource.has_vanished => None,
+            (None, None) => with_unmanaged(access, resource, entry),
         };
         if let Some((severity, why, help)) = conflict {
+            // That EKS has made one is inferred, and the user may know better.
+            let acceptable = !access.entries_are_listed && why.starts_with(MADE_BY_EKS);
             let message = format!("creating the access entry of {arn} runs into a 409: {why}");
-            findings.report(
-                access.cluster.about(&RULE, resource, message).severity(severity).help(help),
-            );
+            let finding = access.cluster.about(&RULE, resource, message).severity(severity);
+            findings.report(Finding { acceptable, ..finding.help(help) });
             findings.explain(arn);
         }
     }
 }
+
+const MADE_BY_EKS: &str = "EKS made it";
 
 type Conflict = Option<(Severity, String, String)>;
 
@@ -85,11 +90,19 @@ fn with_holder(
     Some((Severity::Blocker, why, help))
 }
 
-fn with_unmanaged(access: &Access, resource: &Resource, arn: &Arn) -> Conflict {
-    let cluster = access.cluster;
+fn with_unmanaged(access: &Access, resource: &Resource, entry: &AccessEntry) -> Conflict {
+    let (cluster, arn) = (access.cluster, &entry.principal_arn);
     let import = || import_entry(cluster.name(), resource, arn);
     if cluster.stays() && cluster.source.is_some_and(|source| source.entries.get(arn).is_some()) {
         return Some((Severity::Blocker, "the cluster has it already".to_owned(), import()));
+    }
+    let new = access.managed.iter().find(|it| it.is_new() && is_same(it.after.as_ref(), arn));
+    if let Some(nodes) = new.filter(|_| entry.kind == EntryType::Standard) {
+        let why = format!(
+            "EKS makes one for {}; if this STANDARD entry comes first, those nodes cannot join",
+            nodes.label
+        );
+        return Some((Severity::Blocker, why, "leave the entry to EKS".to_owned()));
     }
     let nodes = access
         .managed
@@ -104,7 +117,7 @@ fn with_unmanaged(access: &Access, resource: &Resource, arn: &Arn) -> Conflict {
         ));
     }
     let is_made = access.before.mode.reads_entries() && !access.entries_are_listed;
-    is_made.then(|| (Severity::Blocker, format!("EKS made it for {}", nodes.label), import()))
+    is_made.then(|| (Severity::Blocker, format!("{MADE_BY_EKS} for {}", nodes.label), import()))
 }
 
 #[cfg(test)]
@@ -130,6 +143,23 @@ mod tests {
             &RULE,
             &["the cluster has it", "entries_added:arn:aws:iam::111122223333:user/ci"],
         );
+    }
+
+    #[test]
+    fn a_new_groups_role_takes_no_standard_entry() {
+        case("entry_for_new_group").blocks(&RULE, &["cannot join"]);
+    }
+
+    #[test]
+    fn an_entry_that_someone_deleted_can_be_put_back() {
+        let address = "module.entry_for_managed_group.aws_eks_access_entry.nodes";
+        case("entry_for_managed_group").accepting(RULE.code, address).is_quiet();
+
+        let mut plan = case("entry_for_managed_group");
+        let change = json!({"actions": ["delete"], "before": {}, "after": null});
+        let drift = json!([{"address": address, "type": "aws_eks_access_entry", "change": change}]);
+        plan.plans.iter_mut().for_each(|plan| plan["resource_drift"] = drift.clone());
+        plan.is_quiet();
     }
 
     #[test]

@@ -3,7 +3,7 @@
 use ekshift_core::access::MASTERS;
 use ekshift_core::access::entry::{AccessEntry, EntryType};
 use ekshift_core::access::rbac::Subject;
-use ekshift_core::{Rule, Severity};
+use ekshift_core::{PrincipalId, Rule, Severity};
 
 use crate::check::access::{Access, id_of};
 use crate::check::grants::Planned;
@@ -54,6 +54,34 @@ pub fn check(access: &Access, findings: &mut Findings) {
         };
         findings.report(access.cluster.about_arn(&RULE, arn, planned.resource, message).help(help));
     }
+    report_rows(access, findings);
+}
+
+fn report_rows(access: &Access, findings: &mut Findings) {
+    let aws_auth = &access.aws_auth;
+    let Some(writer) = aws_auth.writer() else { return };
+    let is_old = |group: &String| aws_auth.before.rows.iter().any(|row| row.groups.contains(group));
+    let is_slip = |group: &&String| {
+        *group != MASTERS
+            && is_close(group, MASTERS)
+            && !is_old(group)
+            && !access.after.rbac.names(&Subject::group(group))
+    };
+    for arn in aws_auth.after.principals() {
+        let row = aws_auth.after.row_for(&PrincipalId::of(arn));
+        if let Some(group) = row.and_then(|row| row.groups.iter().find(is_slip)) {
+            let message = format!(
+                "the group {group} in the row of {arn} looks like {MASTERS}, and does not get its rights"
+            );
+            let finding = access.cluster.about_arn(&RULE, arn, writer, message);
+            findings.report(finding.help(format!("write {MASTERS}")));
+        }
+    }
+}
+
+fn is_close(group: &str, meant: &str) -> bool {
+    let allowed = if meant == MASTERS { 2 } else { 1 };
+    strsim::damerau_levenshtein(&group.to_lowercase(), &meant.to_lowercase()) <= allowed
 }
 
 fn is_bare(access: &Access, planned: &Planned<AccessEntry>, entry: &AccessEntry) -> bool {
@@ -85,11 +113,7 @@ fn near_miss(
     };
     entry.kubernetes_groups.iter().filter(is_new).find_map(|group| {
         let dropped = earlier.iter().copied().filter(|old| !entry.kubernetes_groups.contains(*old));
-        let is_close = |meant: &&str| {
-            let allowed = if *meant == MASTERS { 2 } else { 1 };
-            strsim::damerau_levenshtein(&group.to_lowercase(), &meant.to_lowercase()) <= allowed
-        };
-        let meant = [MASTERS].into_iter().chain(dropped).find(is_close)?;
+        let meant = [MASTERS].into_iter().chain(dropped).find(|meant| is_close(group, meant))?;
         Some((group.clone(), meant.to_owned()))
     })
 }
@@ -103,6 +127,11 @@ mod tests {
     fn a_bare_entry_and_a_near_miss_grant_nothing() {
         case("entry_bare").warns(&RULE, &["role/ops", "neither a group nor a policy"]);
         case("entry_near_miss").warns(&RULE, &["systems:masters", "AmazonEKSClusterAdminPolicy"]);
+    }
+
+    #[test]
+    fn a_new_row_can_have_a_near_miss_too() {
+        case("row_near_miss").warns(&RULE, &["systems:masters in the row of"]);
     }
 
     #[test]

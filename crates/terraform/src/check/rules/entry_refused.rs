@@ -1,15 +1,16 @@
 //! Access entries and policy associations that AWS refuses.
 
 use ekshift_core::access::entry::{AccessEntry, EntryType, reserved_prefix, username_problem};
-use ekshift_core::access::{MASTERS, NODES};
+use ekshift_core::access::{MASTERS, NODES, policy};
 use ekshift_core::inventory::Lookup;
 use ekshift_core::principal::PrincipalKind;
 use ekshift_core::{Arn, PrincipalId, Rule, Severity};
+use serde_json::Value;
 
 use crate::check::access::Access;
 use crate::check::grants::{Association, Planned};
 use crate::check::report::Findings;
-use crate::plan::Resource;
+use crate::plan::{Kind, Resource};
 
 pub const RULE: Rule = Rule {
     code: "plan-entry-refused",
@@ -22,7 +23,8 @@ pub const RULE: Rule = Rule {
              and be written with its path, the opposite of aws-auth. It cannot be a session or a \
              service-linked role.\n\n\
              A node's entry takes no groups, username or policies and cannot be updated, not even \
-             with `kubernetes_groups = []`.",
+             with `kubernetes_groups = []`. An association takes an access policy of the cluster's \
+             partition, and no IAM policy.",
 };
 
 /// Why AWS refuses, and the fix.
@@ -34,6 +36,8 @@ pub fn check(access: &Access, findings: &mut Findings) {
             (planned.resource, planned.after.as_ref().map(|entry| &entry.principal_arn));
         let of_principal =
             planned.created().and_then(|entry| of_principal(access, resource, entry));
+        let of_principal =
+            of_principal.or_else(|| is_of_linked_role(access, resource).then(service_linked));
         let refusals: Vec<Refusal> =
             of_principal.into_iter().chain(of_identity(resource)).collect();
         report(access, resource, principal, &refusals, findings);
@@ -83,9 +87,7 @@ fn of_principal(access: &Access, resource: &Resource, entry: &AccessEntry) -> Op
         (Some(PrincipalKind::Session | PrincipalKind::FederatedUser), _) => {
             refuse("it is a session", "name its role, with the path")
         }
-        _ if arn.is_service_linked_role() => {
-            refuse("it is a service-linked role", "remove the entry; the service makes its own")
-        }
+        _ if arn.is_service_linked_role() => Some(service_linked()),
         _ if entry.kind.is_node() && (is_foreign || !arn.is_role()) => {
             refuse("a node's entry needs a role in the cluster's own account", "name such a role")
         }
@@ -104,6 +106,21 @@ fn of_principal(access: &Access, resource: &Resource, entry: &AccessEntry) -> Op
         _ if collected == Lookup::Absent => refuse("IAM has no such principal", "create it first"),
         _ => None,
     }
+}
+
+/// Whether an entry's unknown ARN is that of a new service-linked role.
+pub fn is_of_linked_role(access: &Access, entry: &Resource) -> bool {
+    let expression = access.cluster.plan.expression(entry, "principal_arn");
+    let is_linked = |reference: &Value| {
+        reference.as_str().is_some_and(|it| it.starts_with("aws_iam_service_linked_role."))
+    };
+    entry.kind == Kind::Entry
+        && entry.is_unknown("principal_arn")
+        && expression["references"].as_array().is_some_and(|all| all.iter().all(is_linked))
+}
+
+fn service_linked() -> Refusal {
+    ("it is a service-linked role".into(), "remove the entry; the service makes its own".into())
 }
 
 fn of_identity(entry: &Resource) -> Vec<Refusal> {
@@ -161,7 +178,9 @@ fn report_doubtful_groups(access: &Access, entry: &Resource, findings: &mut Find
 }
 
 fn of_association(access: &Access, planned: &Planned<Association>) -> Option<Refusal> {
-    let principal = &planned.created()?.principal;
+    let Association { principal, policy } = planned.created()?;
+    let partition = access.cluster.arn().map(|arn| arn.partition().to_owned());
+    let partition = partition.as_deref().unwrap_or(policy.policy_arn.partition());
     let refuse = |why: String, fix: &str| Some((why, fix.to_owned()));
     let is_removed = || access.before.entries.get(principal).is_some();
     match (
@@ -171,6 +190,10 @@ fn of_association(access: &Access, planned: &Planned<Association>) -> Option<Ref
         _ if principal.is_service_linked_role() => {
             refuse("it is a service-linked role".to_owned(), "remove the association")
         }
+        _ if !policy.is_access_policy() || policy.policy_arn.partition() != partition => refuse(
+            format!("{} is not an access policy of the cluster's partition", policy.policy_arn),
+            &format!("write {}", policy::arn(partition, policy.policy_arn.name())),
+        ),
         (Some(entry), _) if entry.kind.is_node() => refuse(
             format!("an entry of type {} takes no policies", entry.kind),
             "remove the association",
@@ -180,7 +203,7 @@ fn of_association(access: &Access, planned: &Planned<Association>) -> Option<Ref
             format!("its entry has another path, {}", entry.principal_arn),
             "use the entry's principal_arn",
         ),
-        _ if access.is_uncertain()
+        _ if access.entries.iter().any(Planned::is_unresolved)
             || access.enables_entries()
             || !access.after.mode.reads_entries() =>
         {
@@ -222,6 +245,21 @@ mod tests {
         case("node_entry_updated").blocks(&RULE, &["EC2_LINUX", "cannot be updated"]);
         case("node_entry_with_policy").blocks(&RULE, &["takes no policies"]);
         case("node_entry_tagged").is_quiet();
+    }
+
+    #[test]
+    fn a_new_service_linked_role_is_known_by_its_resource() {
+        case("entry_for_linked_role").blocks(&RULE, &["service-linked"]).has_only(&RULE);
+    }
+
+    #[test]
+    fn a_policy_must_be_an_access_policy_of_the_same_partition() {
+        let right = "write arn:aws:eks::aws:cluster-access-policy/AmazonEKSClusterAdminPolicy";
+        case("admin_given_iam_policy").blocks(&RULE, &["is not an access policy", right]);
+        let foreign = "arn:aws-cn:eks::aws:cluster-access-policy/AmazonEKSClusterAdminPolicy";
+        case("admin_given_iam_policy")
+            .set("association.admin", "/change/after/policy_arn", json!(foreign))
+            .blocks(&RULE, &[right]);
     }
 
     #[test]

@@ -7,6 +7,7 @@ use ekshift_core::{Rule, Severity, text};
 
 use crate::check::access::Access;
 use crate::check::report::{Findings, GIVE_SOURCE};
+use crate::plan::Kind;
 
 pub const RULE: Rule = Rule {
     code: "plan-changes-identity",
@@ -32,6 +33,10 @@ pub fn check(access: &Access, findings: &mut Findings) {
             continue;
         };
         findings.explain(arn);
+        // Another rule says that the new names are not known.
+        if cause.kind == Kind::Entry && access.has_unknown_identity(cause) {
+            continue;
+        }
         let difference = &change.difference;
         let what = format!("{cause} changes {arn} from ({old}) to ({new})");
         let about = |message| access.cluster.about_arn(&RULE, arn, cause, message);
@@ -63,7 +68,7 @@ fn is_certain_loss(
     let has_new_group =
         change.before.as_ref().is_some_and(|old| !new.groups.is_subset(&old.groups));
     let is_judged = access.after.rbac.gap.is_none() || (is_migrated && !has_new_group);
-    !change.difference.lost.is_empty() && is_judged && !access.is_uncertain()
+    !change.difference.lost.is_empty() && is_judged && !access.may_grant_more_to(&change.principal)
 }
 
 /// A node's entry has no `system:bootstrappers`, and needs none.
@@ -90,6 +95,14 @@ mod tests {
         case("entry_regrouped").with_rbac(&["developers"]).blocks(&RULE, &["loses get secrets"]);
         case("entry_regrouped").with_rbac(&["developers", "readers"]).is_quiet();
         case("entry_drops_username").with_rbac(&["developers"]).passes(&RULE);
+    }
+
+    #[test]
+    fn groups_that_are_not_known_yet_are_not_taken_for_none() {
+        for name in ["entry_groups_unknown", "entry_group_unknown"] {
+            let plan = case(name).with_rbac(&["developers"]);
+            plan.passes(&RULE).cannot_tell(&super::super::unknown_access::RULE, &["groups"]);
+        }
     }
 
     #[test]

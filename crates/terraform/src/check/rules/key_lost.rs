@@ -25,10 +25,13 @@ pub fn check(cluster: &Cluster, findings: &mut Findings) {
         Key::Existing(arn) => Some(arn),
         Key::New(_) | Key::Unknown => None,
     };
+    let is_added = key::before(cluster).is_none();
     let Some(arn) = key::before(cluster).or_else(added) else { return };
     for key in cluster.plan.find(Kind::Key, "arn", arn.as_str()) {
         // The replica and external kinds of key spell it `enabled`.
-        let flag = ["is_enabled", "enabled"].into_iter().find(|flag| key.alters(flag));
+        let flag = ["is_enabled", "enabled"]
+            .into_iter()
+            .find(|flag| key.alters(flag) || (is_added && key.after().flag(flag) == Some(false)));
         let (what, help) = match flag {
             _ if key.is_replaced() => (
                 format!("is replaced, because {}", why_replaced(cluster.plan, key)),
@@ -38,10 +41,9 @@ pub fn check(cluster: &Cluster, findings: &mut Findings) {
                 "is destroyed".to_owned(),
                 format!("keep the resource, or let go of it with {FORGET}"),
             ),
-            Some(flag) if key.after().flag(flag) == Some(false) => (
-                format!("is disabled ({flag} goes from true to false)"),
-                format!("keep {flag} = true"),
-            ),
+            Some(flag) if key.after().flag(flag) == Some(false) => {
+                (format!("is disabled ({flag} = false)"), format!("set {flag} = true"))
+            }
             Some(flag) if key.is_unknown(flag) => {
                 let message = format!(
                     "whether {key} stays enabled, and cluster {} encrypts with it",
@@ -72,6 +74,11 @@ mod tests {
         case("key_deleted").blocks(&RULE, &["aws_kms_key.old is destroyed", "key/key_deleted"]);
         case("key_disabled").blocks(&RULE, &["is_enabled"]);
         case("key_replaced").blocks(&RULE, &["multi_region"]);
+    }
+
+    #[test]
+    fn a_key_that_is_added_must_be_enabled() {
+        case("key_added_disabled").blocks(&RULE, &["is_enabled = false"]);
     }
 
     #[test]

@@ -1,8 +1,9 @@
 //! No administrator is left.
 
-use ekshift_core::{Arn, Inventory, Rule, Severity, text};
+use ekshift_core::access::MASTERS;
+use ekshift_core::{Arn, Inventory, PrincipalId, Rule, Severity, text};
 
-use crate::check::access::Access;
+use crate::check::access::{Access, Moment};
 use crate::check::report::{Findings, GIVE_SOURCE};
 
 pub const RULE: Rule = Rule {
@@ -18,7 +19,15 @@ pub const RULE: Rule = Rule {
 };
 
 pub fn check(access: &Access, findings: &mut Findings) {
-    if access.changes.is_empty() || access.after.administrators().next().is_some() {
+    let is_presumed = |arn: &Arn| access.presumed.contains(&PrincipalId::of(arn));
+    let has_row_alone = |arn: &Arn| {
+        let row = access.after.aws_auth().and_then(|it| it.row_for(&PrincipalId::of(arn)));
+        access.after.mode.reads_aws_auth() && row.is_some_and(|row| row.groups.contains(MASTERS))
+    };
+    if access.after.administrators().any(|arn| !is_presumed(&arn) || has_row_alone(&arn)) {
+        return report_gap(access, findings);
+    }
+    if access.changes.is_empty() {
         return;
     }
     let admins: Vec<Arn> = access.before.administrators().collect();
@@ -26,7 +35,7 @@ pub fn check(access: &Access, findings: &mut Findings) {
     let Some((last, cause)) = admins.iter().find_map(|arn| Some((arn, access.cause(arn)?))) else {
         return;
     };
-    if admins.iter().all(|arn| findings.is_explained(arn))
+    if admins.iter().all(|arn| findings.is_blocked(arn))
         && access.cluster.given.target.accept.is_empty()
     {
         return;
@@ -61,14 +70,37 @@ pub fn check(access: &Access, findings: &mut Findings) {
     }
 }
 
+/// In CONFIG_MAP mode nothing mends it if the switch then fails, and Terraform's own rights to
+/// Kubernetes may be among those lost.
+fn report_gap(access: &Access, findings: &mut Findings) {
+    let Some(writer) = access.aws_auth.writer().filter(|_| access.enables_entries()) else {
+        return;
+    };
+    let admins: Vec<Arn> = access.before.administrators().collect();
+    let Some(last) = admins.iter().find(|arn| !findings.is_blocked(arn)) else { return };
+    if access.at(Moment::RemovalsDone).administrators().next().is_none() {
+        let message = format!(
+            "{writer} can take the rows of {} before the mode is switched and their access entries exist, and cluster {} is then without an administrator",
+            text::list_at_most(5, &admins),
+            access.cluster.name()
+        );
+        let finding = access.cluster.about_arn(&RULE, last, writer, message);
+        findings
+            .report(finding.help("add the entries in one apply, and remove the rows in the next"));
+        admins.iter().for_each(|arn| findings.explain(arn));
+    }
+}
+
 fn doubt(access: &Access, admins: &[Arn]) -> Option<&'static str> {
     let groups = |inventory: &Inventory, arn| {
         inventory.identity_of(arn).found().map(|i| i.groups).unwrap_or_default()
     };
     let gains_a_group = |arn| !groups(&access.after, arn).is_subset(&groups(&access.before, arn));
     let is_elsewhere = access.cluster.resource.is_none_or(|resource| resource.is_data);
-    if access.is_uncertain() {
+    if access.may_add_an_administrator() {
         Some("a part of the new access is known only after the apply")
+    } else if access.after.administrators().next().is_some() {
+        Some("the access entry of its successor is not in the plan")
     } else if access.after.mode.reads_aws_auth() && !access.aws_auth.is_known {
         Some("aws-auth is not in the plan")
     } else if is_elsewhere && !access.entries_are_listed {
@@ -101,6 +133,31 @@ mod tests {
     fn another_one_or_the_creator_will_do() {
         case("admin_handed_over").passes(&RULE);
         case("last_admin_row_removed").created_by("founder").passes(&RULE);
+    }
+
+    #[test]
+    fn an_unknown_that_makes_no_administrator_is_no_doubt() {
+        case("last_admin_beside_unknown_viewer").blocks(&RULE, &["without an administrator"]);
+        let admin = json!("arn:aws:eks::aws:cluster-access-policy/AmazonEKSClusterAdminPolicy");
+        case("last_admin_beside_unknown_viewer")
+            .set("association.later", "/change/after/policy_arn", admin)
+            .cannot_tell(&RULE, &["only after the apply"]);
+    }
+
+    #[test]
+    fn a_successor_needs_an_entry() {
+        case("admin_handed_to_no_entry").cannot_tell(&RULE, &["entry of its successor"]);
+    }
+
+    #[test]
+    fn a_user_that_is_renamed_in_place_no_longer_matches_its_row() {
+        case("last_admin_renamed").blocks(&RULE, &["user/last_admin_renamed-old"]);
+    }
+
+    #[test]
+    fn the_last_row_must_outlast_the_switch() {
+        case("last_admin_row_moved").blocks(&RULE, &["before the mode is switched"]);
+        case("last_admin_row_moved").created_by("founder").passes(&RULE);
     }
 
     #[test]

@@ -7,6 +7,7 @@ mod addon_deleted;
 mod addon_lists;
 mod addon_overwrite;
 mod addon_role;
+mod addon_values;
 mod addon_version;
 mod api_too_early;
 mod aws_auth_broken;
@@ -51,6 +52,7 @@ pub const ALL: &[&Rule] = &[
     &addon_lists::RULE,
     &addon_overwrite::RULE,
     &addon_role::RULE,
+    &addon_values::RULE,
     &addon_version::RULE,
     &api_too_early::RULE,
     &aws_auth_broken::RULE,
@@ -124,7 +126,18 @@ const OF_ACCESS: &[fn(&Access, &mut Findings)] = &[
 ];
 
 /// `iam_changes` says that the plan changes a role, a user or an instance profile.
-pub fn check_cluster(cluster: &Cluster, iam_changes: bool, findings: &mut Findings) {
+pub fn check_clusters<'p>(clusters: &'p [Cluster<'p>], iam_changes: bool, findings: &mut Findings) {
+    let check = |cluster| check_cluster(cluster, iam_changes, findings);
+    let judged: Vec<Access> = clusters.iter().filter_map(check).collect();
+    node_role::report_unmapped(&judged, findings);
+}
+
+/// `None` if nothing changes that could bear on its access.
+fn check_cluster<'p>(
+    cluster: &'p Cluster<'p>,
+    iam_changes: bool,
+    findings: &mut Findings,
+) -> Option<Access<'p>> {
     findings.next_cluster();
     cluster_destroyed::check(cluster, findings);
     if cluster.stays() {
@@ -132,12 +145,14 @@ pub fn check_cluster(cluster: &Cluster, iam_changes: bool, findings: &mut Findin
     }
     addon_lists::check(cluster, findings);
     addon_role::check(cluster, findings);
+    addon_values::check(cluster, findings);
     if !iam_changes && !cluster.members().chain(cluster.resource).any(Resource::changes) {
-        return;
+        return None;
     }
     let access = Access::of(cluster);
     OF_ENTRIES.iter().for_each(|rule| rule(&access, findings));
     if cluster.stays() {
         OF_ACCESS.iter().for_each(|rule| rule(&access, findings));
     }
+    Some(access)
 }

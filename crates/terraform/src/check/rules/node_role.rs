@@ -1,6 +1,6 @@
 //! Nodes get another role, or lose the one that they have.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use ekshift_core::access::identity::{Identity, Via};
 use ekshift_core::{Arn, Inventory, PrincipalId, Rule, Severity, text};
@@ -44,7 +44,7 @@ pub fn check(access: &Access, findings: &mut Findings) {
             None => judge_deletion(access, &old, moved.cause, findings),
         }
     }
-    report_unmapped(access, findings);
+    report_auto_mode(access, findings);
 }
 
 fn is_node(inventory: &Inventory, role: &Arn) -> bool {
@@ -61,13 +61,15 @@ fn moves<'p>(access: &Access<'p>) -> BTreeMap<Arn, Move<'p>> {
     let roles: BTreeMap<_, _> =
         managed.chain(mapped).map(|arn| (PrincipalId::of(&arn), arn)).collect();
     for old in roles.into_values() {
-        let profiles =
-            nodes::profiles_of(cluster, &old).into_iter().filter(|profile| profile.writes());
+        let profiles = nodes::profiles_of(cluster, &old);
+        let machines = nodes::machines_leaving(cluster, &profiles);
+        let profiles = profiles.into_iter().filter(|profile| profile.writes());
         let profiles =
             profiles.map(|profile| (profile, cluster.plan.planned_profile_role(profile)));
         let groups = access.managed.iter().filter(|nodes| is_same(nodes.before.as_ref(), &old));
-        let mut users =
-            profiles.chain(groups.filter_map(|nodes| Some((nodes.resource?, nodes.after.clone()))));
+        let mut users = profiles
+            .chain(machines)
+            .chain(groups.filter_map(|nodes| Some((nodes.resource?, nodes.after.clone()))));
         let switched = users.find(|(_, new)| new.is_some() && !is_same(new.as_ref(), &old));
         let (cause, new, is_new_name_known) = match (cluster.plan.fate(&old), switched) {
             (Some((role, Fate::Renamed(new))), _) => (role, Some(new), true),
@@ -122,7 +124,7 @@ fn judge_move(access: &Access, old: &Arn, new: &Arn, moved: &Move, findings: &mu
             );
             findings.report(about(message).severity(Severity::Warning).help(ROTATE));
         }
-    } else if access.is_uncertain() || !moved.is_new_name_known {
+    } else if access.may_admit_nodes() || !moved.is_new_name_known {
         let path = if new.has_path() { ", without its path in aws-auth" } else { "" };
         let message = format!(
             "whether nodes stay Ready: {what}, and its mapping is known only after the apply; running nodes hold the old role's credentials"
@@ -159,9 +161,22 @@ fn judge_deletion(access: &Access, old: &Arn, role: &Resource, findings: &mut Fi
         of_role().filter(|nodes| nodes.stays()).map(|nodes| nodes.label.clone()).collect();
     users.extend(nodes::self_managed_users(access.cluster, old));
     let is_retired = of_role().next().is_some() || nodes::is_census_complete(access.cluster);
+    // As in the last step of a rotation.
+    let has_a_successor = || {
+        let mut others = access.before.principals().into_values();
+        others.any(|arn| is_node(&access.before, &arn) && is_node(&access.after, &arn))
+    };
     let why = match stale_mapping(access, old) {
         _ if !users.is_empty() => format!("{} still uses it", text::list_at_most(3, users)),
-        Some(stale) if !is_retired && !access.is_uncertain() => format!("{stale} keeps it"),
+        Some(stale) if !is_retired && !access.may_admit_nodes() && !has_a_successor() => {
+            format!("{stale} keeps it")
+        }
+        Some(_) if !is_retired => {
+            let message = format!("whether nodes still run as {old}, and {role} is destroyed");
+            let finding = access.cluster.about_arn(&RULE, old, role, message);
+            findings.cannot_tell(finding.help(GIVE_SOURCE));
+            return findings.explain(old);
+        }
         _ => return,
     };
     let message = format!("{role} is destroyed while {why}; nodes that run as {old} go NotReady");
@@ -171,23 +186,52 @@ fn judge_deletion(access: &Access, old: &Arn, role: &Resource, findings: &mut Fi
     findings.explain(old);
 }
 
-/// Without aws-auth, only its policy shows that a role is for nodes.
-fn report_unmapped(access: &Access, findings: &mut Findings) {
+/// EKS does not let Auto Mode's role change, so it has to stay.
+fn report_auto_mode(access: &Access, findings: &mut Findings) -> Option<()> {
     let cluster = access.cluster;
-    if access.aws_auth.is_known || !access.before.mode.reads_aws_auth() || !cluster.is_alone() {
-        return;
-    }
+    let arn = auto_mode_role(access).filter(|arn| !findings.is_blocked(arn))?;
+    let (role, _) = cluster.plan.fate(&arn)?;
+    let is_on = cluster.resource?.after().flag("compute_config.0.enabled") != Some(false);
+    let message = format!(
+        "{role} is {} while the Auto Mode nodes of cluster {} run as {arn}, so they go NotReady",
+        role.how_it_goes(),
+        cluster.name()
+    );
+    let finding = cluster.about_arn(&RULE, &arn, role, message);
+    is_on.then(|| findings.report(finding.help("keep the role for as long as Auto Mode is on")))
+}
+
+fn auto_mode_role(access: &Access) -> Option<Arn> {
+    access.cluster.resource?.before.arn("compute_config.0.node_role_arn")
+}
+
+/// Where no cluster of the plan is seen to map a role, only its policy shows that it is for nodes.
+pub fn report_unmapped(all: &[Access], findings: &mut Findings) {
+    let has_unseen_mappings = |access: &&Access| {
+        let mode = access.before.mode;
+        access.cluster.stays()
+            && ((mode.reads_aws_auth() && !access.aws_auth.is_known)
+                || (mode.reads_entries() && !access.entries_are_listed))
+    };
+    let Some(access) = all.iter().find(has_unseen_mappings) else { return };
+    let of_cluster = |access: &Access| {
+        let mapped = access.fates.iter().map(|(arn, ..)| arn.clone());
+        let managed = access.managed.iter().filter_map(|nodes| nodes.before.clone());
+        Vec::from_iter(mapped.chain(managed).chain(auto_mode_role(access)))
+    };
+    let known: BTreeSet<_> =
+        all.iter().flat_map(of_cluster).map(|it| PrincipalId::of(&it)).collect();
     let is_for_nodes =
         |role: &&Resource| role.destroys() && role.before.mentions("AmazonEKSWorkerNodePolicy");
-    for role in cluster.plan.of(Kind::Role).filter(is_for_nodes) {
-        let is_unknown =
-            |arn: &Arn| !access.fates.iter().any(|(known, ..)| is_same(Some(known), arn));
-        if let Some(arn) = role.before.arn("arn").filter(is_unknown) {
+    for role in access.cluster.plan.of(Kind::Role).filter(is_for_nodes) {
+        if let Some(arn) = role.before.arn("arn").filter(|it| !known.contains(&PrincipalId::of(it)))
+        {
             let message = format!(
-                "whether aws-auth, which is not in the plan, names the node role {arn}, and {role} is {}",
+                "whether a row or an entry outside the plan names the node role {arn}, and {role} is {}",
                 role.how_it_goes()
             );
-            findings.cannot_tell(cluster.about_arn(&RULE, &arn, role, message).help(GIVE_SOURCE));
+            let finding = RULE.finding(&arn, message).address(&*role.address);
+            findings.cannot_tell(finding.help(GIVE_SOURCE));
         }
     }
 }
@@ -219,6 +263,42 @@ mod tests {
         case("node_role_recreated_under_row").warns(&RULE, &["made again"]);
         case("node_role_renamed_unknown_row")
             .cannot_tell(&RULE, &["-workers", "only after the apply"]);
+    }
+
+    #[test]
+    fn an_unknown_that_admits_no_node_is_no_doubt() {
+        case("node_role_renamed_beside_unknown_viewer").blocks(&RULE, &["keeps the old one"]);
+    }
+
+    #[test]
+    fn a_launch_template_can_take_nodes_to_a_role_that_is_not_let_in() {
+        case("node_template_swapped").blocks(&RULE, &["-workers", "aws_launch_template.node"]);
+    }
+
+    #[test]
+    fn auto_modes_role_must_stay() {
+        let role = "arn:aws:iam::111122223333:role/node_role_deleted-node";
+        let with = |enabled| {
+            let config = json!([{"enabled": enabled, "node_role_arn": role}]);
+            let plan = case("node_role_deleted").without("aws_eks_node_group");
+            plan.set("aws_eks_cluster", "/change/before/compute_config", config)
+        };
+        with(true).blocks(&RULE, &["Auto Mode", role]);
+        with(false).is_quiet();
+    }
+
+    #[test]
+    fn a_node_role_that_is_mapped_outside_the_plan_cannot_be_told() {
+        let policies = json!(["arn:aws:iam::aws:policy/AmazonEKSWorkerNodePolicy"]);
+        case("node_role_renamed_stale_entry")
+            .without("aws_eks_access_entry")
+            .set("aws_iam_role", "/change/before/managed_policy_arns", policies)
+            .cannot_tell(&RULE, &["outside the plan"]);
+    }
+
+    #[test]
+    fn a_row_that_is_left_behind_by_a_rotation_is_no_blocker() {
+        case("node_role_rotated_out").cannot_tell(&RULE, &["still run as"]);
     }
 
     #[test]

@@ -85,11 +85,14 @@ fn report(access: &Access, role: &Arn, effect: &str, findings: &mut Findings) {
         && !access.aws_auth.is_known
         && access.aws_auth.writer().is_none())
         || cluster.mode_before().is_none()
-        || access.is_uncertain();
+        || access.may_admit_nodes();
+    let is_node = |arn: &Arn| access.after.identity_of(arn).found().is_some_and(|it| it.is_node());
+    let is_last_row =
+        !access.after.mode.reads_entries() && !access.after.principals().values().any(is_node);
     let is_overridden = access.after.identity_of(role).found().is_some();
     if users.is_empty() && is_retired {
         return;
-    } else if (may_have_more || users.is_empty()) && !is_overridden {
+    } else if (may_have_more || (users.is_empty() && !is_last_row)) && !is_overridden {
         findings.cannot_tell(about(format!("whether nodes go NotReady: {what}")).help(GIVE_SOURCE));
     } else {
         let whose = if users.is_empty() {
@@ -121,6 +124,11 @@ mod tests {
     #[test]
     fn a_role_that_goes_with_its_nodes_need_not() {
         case("node_role_retired").passes(&RULE);
+    }
+
+    #[test]
+    fn aws_auth_must_keep_a_row_for_some_nodes() {
+        case("node_row_removed").without("aws_iam_instance_profile").blocks(&RULE, &["its nodes"]);
     }
 
     #[test]

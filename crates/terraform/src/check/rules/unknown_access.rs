@@ -2,6 +2,7 @@
 
 use ekshift_core::{Arn, Rule, Severity, text};
 
+use super::entry_refused::is_of_linked_role;
 use crate::check::access::Access;
 use crate::check::report::{Findings, GIVE_SOURCE};
 use crate::plan::{Action, Resource};
@@ -51,7 +52,8 @@ pub fn check(access: &Access, findings: &mut Findings) {
             .find(|path| cluster.plan.is_computed_from_resources(resource, path));
         let of_grant =
             ["policy_arn", "access_scope"].into_iter().find(|path| resource.has_unknown(path));
-        if let Some(path) = of_identity.or(of_grant).or(is_unresolved.then_some("principal_arn")) {
+        let is_open = is_unresolved && !is_of_linked_role(access, resource);
+        if let Some(path) = of_identity.or(of_grant).or(is_open.then_some("principal_arn")) {
             unknown(resource, "who gets which access".to_owned(), path);
         }
     }
