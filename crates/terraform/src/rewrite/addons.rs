@@ -18,8 +18,8 @@ const FILE: &str = "eks-addons.tf";
 const VERSION: &str = "addon_version";
 const VALUES: &str = "configuration_values";
 const ROLE: &str = "service_account_role_arn";
-const ON_CREATE: &str = "resolve_conflicts_on_create";
-const ON_UPDATE: &str = "resolve_conflicts_on_update";
+pub(super) const ON_CREATE: &str = "resolve_conflicts_on_create";
+pub(super) const ON_UPDATE: &str = "resolve_conflicts_on_update";
 
 const ADDONS: Variable = Variable {
     name: "addons",
@@ -164,14 +164,17 @@ impl Writer<'_> {
     }
 
     fn keep_addon_in_line(&mut self, name: &str, addon: &ManagedAddon, managed: Managed) {
+        let argument = |key| [managed.path.unwrap_or_default(), &[Step::key(key)]].concat();
         self.bring_in_line(managed, &Setting::text(VERSION, &addon.version));
         let had_values =
             self.live.addons.managed.items.get(name).is_some_and(|live| !live.values.is_empty());
         let is_changing = managed.is_changing && (had_values || !addon.values.is_empty());
         self.bring_in_line(Managed { is_changing, ..managed }, &values_setting(addon));
         if let Some(role) = &addon.role {
+            // A refreshed state has the role even if the code lacks it, and Terraform would take it away.
+            let is_left_out = managed.path.is_some_and(|_| !self.has(&argument(ROLE)));
             self.bring_in_line(
-                managed,
+                if is_left_out { Managed { held: Some(&Value::Null), ..managed } } else { managed },
                 &Setting { code: self.arn(role), ..Setting::text(ROLE, role) },
             );
         }
@@ -184,9 +187,13 @@ impl Writer<'_> {
             } else {
                 Setting::text(ON_CREATE, on_create)
             };
-            let old = managed.path.map(|path| [path, &[Step::key("resolve_conflicts")]].concat());
-            if !old.is_some_and(|old| self.has(&old)) {
+            if !self.has(&argument("resolve_conflicts")) {
                 self.bring_in_line(managed, &setting);
+            }
+            // A creation that fails leaves it tainted, and replacing it would delete what runs.
+            let is_plain = managed.path.is_some_and(|path| path.len() == 1);
+            if managed.held.is_none() && is_plain && !self.has(&argument("preserve")) {
+                self.set(&argument("preserve"), Code::source("true"));
             }
         }
     }

@@ -9,7 +9,7 @@ use ekshift_core::{AuthenticationMode, text};
 use hcl_edit::structure::Block;
 use serde_json::Value;
 
-use super::hcl::{Node, Step};
+use super::hcl::{Node, Reference, Step};
 use super::home::Kind;
 use super::rules;
 use super::state::Resource;
@@ -45,13 +45,27 @@ impl<'a> Writer<'a> {
     fn held_aws_auth(&self) -> Vec<&'a Resource> {
         let is_only_cluster = self.state.of_kind("aws_eks_cluster").count() == 1;
         let is_ours = |resource: &&Resource| match resource.module.is_empty() {
-            _ if is_only_cluster => true,
+            _ if is_only_cluster => !self.is_in_a_foreign_cluster(resource),
             false => resource.module == self.home.cluster.module,
             true => self
                 .provider_of(resource)
                 .is_some_and(|provider| self.reaches_the_cluster(provider)),
         };
         self.state.managed().filter(|resource| is_aws_auth(resource)).filter(is_ours).collect()
+    }
+
+    /// Whether its provider's `host` is that of a cluster which the root only looks up.
+    fn is_in_a_foreign_cluster(&self, resource: &Resource) -> bool {
+        let provider = self.provider_of(resource).filter(|_| resource.module.is_empty());
+        let host = provider.filter(|it| !self.reaches_the_cluster(it));
+        let host = host.and_then(|it| Node::Block(it).child(&Step::key("host")));
+        let is_foreign = |reference: &Reference| {
+            let declaration = reference.names.get(..3).unwrap_or_default().join(".");
+            let mut found =
+                self.state.instances(&declaration).filter(|it| it.kind == "aws_eks_cluster");
+            found.any(|it| it.text("/arn") != self.home.cluster.text("/arn"))
+        };
+        self.root.reach(host).iter().any(is_foreign)
     }
 
     fn provider_of(&self, resource: &Resource) -> Option<&Block> {
@@ -85,7 +99,13 @@ impl<'a> Writer<'a> {
                 continue;
             }
             let block = self.declaration_of(&resource.address());
-            if is_in_the_module || (resource.module.is_empty() && !self.has(&block)) {
+            let in_json = self.root.json_declaration(&resource.kind, &resource.name);
+            if let Some(place) = in_json.filter(|_| resource.module.is_empty()) {
+                let why = "aws-auth is declared in JSON, which ekshift does not edit. The next run \
+                           writes the block that keeps Terraform from destroying it.";
+                let paste = "# take the resource out, and do not apply before that run";
+                self.findings.push(self.by_hand(&block, why, paste).at(place));
+            } else if is_in_the_module || (resource.module.is_empty() && !self.has(&block)) {
                 self.scaffolding.forget(resource);
             } else if resource.module.is_empty() {
                 self.report_drift_from_state(resource, &block);

@@ -15,12 +15,27 @@ const MOST_DEPTH: usize = 48;
 const MOST_STEPS: usize = 200_000;
 
 pub(super) fn evaluate(root: &Root, state: &State, expression: &Expression) -> Value {
-    Scope { root, state, bound: Vec::new(), depth: 0, steps: &Cell::new(0) }.value(expression)
+    Scope::new(root, state, &Cell::new(0)).value(expression)
+}
+
+/// The value if no variable is set on the command line or in the environment.
+pub(super) fn evaluate_with_defaults(root: &Root, state: &State, expression: &Expression) -> Value {
+    Scope { knows_variables: true, ..Scope::new(root, state, &Cell::new(0)) }.value(expression)
+}
+
+/// Whether no part of it is unknown.
+pub(super) fn is_known(value: &Value) -> bool {
+    match value {
+        Value::Null => false,
+        Value::Array(items) => items.iter().all(is_known),
+        Value::Object(items) => items.values().all(is_known),
+        _ => true,
+    }
 }
 
 /// An object's key.
 pub(super) fn evaluate_key(root: &Root, state: &State, key: &ObjectKey) -> Value {
-    Scope { root, state, bound: Vec::new(), depth: 0, steps: &Cell::new(0) }.key(key)
+    Scope::new(root, state, &Cell::new(0)).key(key)
 }
 
 #[derive(Clone)]
@@ -31,9 +46,15 @@ struct Scope<'a> {
     bound: Vec<(&'a str, &'a Value)>,
     depth: usize,
     steps: &'a Cell<usize>,
+    /// Without the cluster's variable file, a value may come from anywhere.
+    knows_variables: bool,
 }
 
-impl Scope<'_> {
+impl<'a> Scope<'a> {
+    fn new(root: &'a Root, state: &'a State, steps: &'a Cell<usize>) -> Self {
+        Self { root, state, bound: Vec::new(), depth: 0, steps, knows_variables: root.has_var_file }
+    }
+
     fn value(&self, expression: &Expression) -> Value {
         self.steps.set(self.steps.get() + 1);
         if self.depth > MOST_DEPTH || self.steps.get() > MOST_STEPS {
@@ -121,8 +142,7 @@ impl Scope<'_> {
     fn variable(&self, name: &str) -> Option<Value> {
         let given = self.root.values.iter().rev().find_map(|file| file.get(&[Step::key(name)]));
         let default = || self.root.get(&[Step::block("variable", &[name]), Step::key("default")]);
-        // Without the cluster's variable file, the value may come from anywhere.
-        self.defined(given.or_else(default).filter(|_| self.root.has_var_file)?)
+        self.defined(given.or_else(default).filter(|_| self.knows_variables)?)
     }
 
     fn resource<'k>(&self, declaration: &str, keys: &'k [Value]) -> Option<(Value, &'k [Value])> {
@@ -162,7 +182,8 @@ impl Scope<'_> {
                 Value::Object(objects.into_iter().flat_map(Map::clone).collect())
             }
             ("tolist" | "tomap", [value]) => value.clone(),
-            ("jsonencode", [value]) if !value.is_null() => value.to_string().into(),
+            ("tostring", [value]) => text(value.clone())?.into(),
+            ("jsonencode", [value]) if is_known(value) => value.to_string().into(),
             _ => return None,
         })
     }

@@ -105,8 +105,36 @@ impl<'a> Home<'a> {
         };
         let rows = root.blocks("resource").filter(|block| super::aws_auth::may_be(block));
         let nodes = inputs.iter().filter_map(|path| root.get(path)).chain(rows.map(Node::Block));
+        let nodes = nodes.chain(self.principals_of_entries(root));
+        // A role that takes its tags from a variable is still one role, but a name may come from anything.
+        let is_label = |block: &Step| {
+            root.source(&[block.clone(), Step::key("source")])
+                .is_some_and(|it| it.contains("label"))
+        };
+        let names =
+            ["name", "cluster_name"].into_iter().filter_map(|it| root.get(&self.path(&[it])));
+        let is_in_json = root.get(&self.path(&[])).is_none() && json_varies(root);
         let ours = Step::block("variable", &[&self.prefixed("ekshift", "authentication_mode")]);
-        root.terragrunt.is_some() || root.get(&[ours]).is_some() || varies(root, nodes.collect())
+        root.terragrunt.is_some()
+            || root.get(&[ours]).is_some()
+            || is_in_json
+            || varies(root, &root.reach_through(nodes.collect(), is_label))
+            || varies(root, &root.reach_through(names.collect(), |_| true))
+    }
+
+    /// The expressions that say whom the root's own access entries for this cluster are for.
+    fn principals_of_entries<'r>(&self, root: &'r Root) -> Vec<Node<'r>> {
+        let entries = root.blocks("resource").filter(|it| it.has_labels(&["aws_eks_access_entry"]));
+        let is_ours = |entry: &Node| {
+            let cluster = root.reach(entry.child(&Step::key("cluster_name")));
+            cluster.iter().any(|reference| reference.starts_with(&self.names))
+        };
+        let principals = |entry: Node<'r>| {
+            ["for_each", "principal_arn"]
+                .into_iter()
+                .filter_map(move |it| entry.child(&Step::key(it)))
+        };
+        entries.map(Node::Block).filter(is_ours).flat_map(principals).collect()
     }
 
     /// Where a wrapper module declares the cluster, if its code is at hand.
@@ -180,31 +208,18 @@ impl<'a> Home<'a> {
     }
 }
 
-/// Whether the nodes depend on a variable or the workspace, also by way of a label module.
-fn varies<'r>(root: &'r Root, mut nodes: Vec<Node<'r>>) -> bool {
-    let is_input =
-        |r: &Reference| r.starts_with(&["var"]) || r.starts_with(&["terraform", "workspace"]);
-    let mut followed = Vec::new();
-    while !nodes.is_empty() {
-        let references = root.reach(std::mem::take(&mut nodes));
-        if references.iter().any(is_input) {
-            return true;
-        }
-        for reference in &references {
-            let block = match reference.names.as_slice() {
-                [module, name, ..] if module == "module" => Step::block("module", &[name]),
-                _ => continue,
-            };
-            let is_label = root
-                .source(&[block.clone(), Step::key("source")])
-                .is_some_and(|s| s.contains("label"));
-            if is_label && !followed.contains(&block) {
-                nodes.extend(root.get(std::slice::from_ref(&block)));
-                followed.push(block);
-            }
-        }
-    }
-    false
+/// Whether one of these is a variable or the workspace, or may be where ekshift cannot see it.
+fn varies(root: &Root, references: &[Reference]) -> bool {
+    references.iter().any(|reference| {
+        let is_unseen = reference.name_in("local").is_some_and(|name| root.local(name).is_none());
+        reference.starts_with(&["var"])
+            || reference.starts_with(&["terraform", "workspace"])
+            || (is_unseen && json_varies(root))
+    })
+}
+
+fn json_varies(root: &Root) -> bool {
+    ["var.", "terraform.workspace"].iter().any(|input| !root.json_mentions(input).is_empty())
 }
 
 fn find_cluster<'a>(state: &'a State, inventory: &Inventory) -> Result<&'a Resource, Error> {

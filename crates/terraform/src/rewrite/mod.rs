@@ -6,12 +6,13 @@
 mod addons;
 mod aws_auth;
 mod bindings;
-mod cluster;
 mod cut;
 mod entries;
 mod evaluate;
 mod hcl;
 mod home;
+mod key;
+mod mode;
 mod modules;
 mod outcome;
 mod provider;
@@ -116,6 +117,8 @@ pub fn next_stage(
     writer.write_addons();
     writer.write_scaffolding()?;
     writer.report_on_the_plan();
+    writer.report_tainted();
+    writer.report_links();
     writer.report_unused(root);
     Ok(writer.finish())
 }

@@ -1,9 +1,11 @@
 //! What is said about a stage once its code is written.
 
+use std::path::Path;
+
 use ekshift_core::encryption::KeyAction;
 use ekshift_core::inventory::Lookup;
 use ekshift_core::text::shell_word;
-use ekshift_core::{Action, AuthenticationMode, Finding, Severity};
+use ekshift_core::{Action, AuthenticationMode, Finding, Place, Severity};
 
 use super::cut::{self, Carrier};
 use super::hcl::{Code, Step};
@@ -26,6 +28,36 @@ impl Writer<'_> {
                     .finding(name, "Nothing uses it after this stage.")
                     .at(place),
             );
+        }
+    }
+
+    /// The next apply would destroy these and make them again, whatever the stage is for.
+    pub fn report_tainted(&mut self) {
+        let kinds = ["aws_eks_addon", "aws_eks_access_entry", "aws_eks_access_policy_association"];
+        let held = kinds.into_iter().flat_map(|kind| self.held(kind)).chain([self.home.cluster]);
+        for address in Vec::from_iter(held.filter(|it| it.is_tainted).map(|it| it.address())) {
+            let finding = rules::PLAN_NOT_APPLICABLE.finding(
+                &address,
+                "It is tainted, so the next apply would destroy it and make it again.",
+            );
+            let untaint = format!("{} untaint {}", self.tool.program(), shell_word(&address));
+            self.findings.push(finding.help(format!("if it is healthy, run: {untaint}")));
+        }
+    }
+
+    /// Other roots may link to the same file, and would get the edit without their own scaffolding.
+    pub fn report_links(&mut self) {
+        let Ok(folder) = self.root.folder.canonicalize() else { return };
+        for file in self.root.files.iter().filter(|file| file.changed_text().is_some()) {
+            let real = Path::new(&file.name).canonicalize().ok();
+            let Some(real) = real.filter(|real| !real.starts_with(&folder)) else { continue };
+            let why = format!(
+                "This is a link to {}. Other roots that use that file would get a part of this stage.",
+                real.display()
+            );
+            let finding = rules::EDIT_BY_HAND.finding(&file.name, why).at(Place::file(&file.name));
+            self.findings
+                .push(finding.help("put a copy in the link's place until every root is migrated"));
         }
     }
 

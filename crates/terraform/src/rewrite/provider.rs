@@ -52,13 +52,19 @@ impl Writer<'_> {
     pub fn lasting_provider(&mut self) -> Option<Code> {
         self.own_provider().unwrap_or_else(|| {
             let alias = self.home.prefixed("ekshift", "bindings");
-            let [name, host, authority] = self.home.outputs();
+            // With `count`, another workspace may have no cluster.
+            let is_optional = self.home.is_shared && !self.home.cluster.index.is_null();
+            let or_empty = |it: String| if is_optional { format!("try({it}, \"\")") } else { it };
+            let [name, host, authority] = self.home.outputs().map(or_empty);
             let local = Block::new("locals", &[])
                 .comment("By way of a local value, the token is read even while the cluster has changes pending.")
                 .source(&format!("{alias}_cluster"), name);
             let name = Code::source(format!("local.{alias}_cluster"));
-            let lookup = self.lookup("aws_eks_cluster_auth", &alias, None, name);
-            let token = format!("data.aws_eks_cluster_auth.{alias}.token");
+            let count = format!("local.{alias}_cluster == \"\" ? 0 : 1");
+            let count = is_optional.then(|| Code::source(count));
+            let lookup = self.lookup("aws_eks_cluster_auth", &alias, count, name);
+            let index = if is_optional { "[0]" } else { "" };
+            let token = or_empty(format!("data.aws_eks_cluster_auth.{alias}{index}.token"));
             self.append(ACCESS_FILE, &[local, lookup, provider(&alias, &host, &authority, &token)]);
             Some(Code::source(format!("kubernetes.{alias}")))
         })

@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use ekshift_core::Arn;
+
 use super::evaluate::evaluate;
 use super::hcl::{Block, Code, Node, Step};
 use super::home::Kind;
@@ -22,12 +24,57 @@ impl<'a> Writer<'a> {
 
     /// The state's resources of one kind that belong to this cluster.
     pub fn held(&self, kind: &'static str) -> impl Iterator<Item = &'a Resource> + use<'a> {
-        let (name, region) = (self.home.name, self.home.cluster.text("/region"));
-        let is_ours = move |r: &&Resource| {
-            r.text("/cluster_name") == Some(name)
-                && r.text("/region").zip(region).is_none_or(|(a, b)| a == b)
+        let has_namesakes = self.namesakes().next().is_some();
+        let is_ours = |resource: &&Resource| {
+            resource.text("/cluster_name") == Some(self.home.name)
+                && !self.is_elsewhere(resource)
+                && !(has_namesakes && self.is_of_a_namesake(resource))
         };
-        self.state.of_kind(kind).filter(is_ours)
+        Vec::from_iter(self.state.of_kind(kind).filter(is_ours)).into_iter()
+    }
+
+    /// Clusters of the same name in other regions or accounts.
+    fn namesakes(&self) -> impl Iterator<Item = &'a Resource> {
+        let clusters = self.state.resources.iter().filter(|it| it.kind == "aws_eks_cluster");
+        clusters.filter(|it| it.text("/name") == Some(self.home.name) && self.is_elsewhere(it))
+    }
+
+    /// Whether its own values put it in another region or account.
+    fn is_elsewhere(&self, resource: &Resource) -> bool {
+        let location = |resource: &Resource| {
+            let arn = resource.text("/arn").or(resource.text("/access_entry_arn"));
+            let arn = arn.and_then(|arn| arn.parse::<Arn>().ok());
+            let region = arn.as_ref().map(Arn::region).or(resource.text("/region"));
+            [region, arn.as_ref().map(Arn::account)].map(|part| part.map(str::to_owned))
+        };
+        let mut pairs = location(resource).into_iter().zip(location(self.home.cluster));
+        pairs.any(|pair| matches!(pair, (Some(its), Some(ours)) if its != ours))
+    }
+
+    /// A policy association has no ARN, so its module or its block has to tell.
+    fn is_of_a_namesake(&self, resource: &Resource) -> bool {
+        if resource.module.is_empty() {
+            return self.declares_for_another(&self.declaration_of(&resource.address()));
+        }
+        resource.module != self.home.cluster.module
+            && self.namesakes().any(|other| other.module == resource.module)
+    }
+
+    /// Whether a block is for another cluster, by what its `cluster_name` refers to or its provider.
+    fn declares_for_another(&self, block: &[Step]) -> bool {
+        let argument = |name| [block, &[Step::key(name)]].concat();
+        let references = self.root.reach(self.root.get(&argument("cluster_name")));
+        let refers_to = |names: &[&str]| references.iter().any(|it| it.starts_with(names));
+        let is_referred_to = |other: &Resource| {
+            let address = other.declaration();
+            let length = if other.is_data && other.module.is_empty() { 3 } else { 2 };
+            refers_to(&Vec::from_iter(address.split(['.', '[']).take(length)))
+        };
+        let provider = self.root.source(&argument("provider")).filter(|it| *it != "aws");
+        let has_other_provider = provider != self.aws_provider().map(|it| it.inline()).as_deref();
+        self.has(block)
+            && !refers_to(&self.home.names)
+            && self.namesakes().any(|other| is_referred_to(other) || has_other_provider)
     }
 
     /// The root's blocks that declare one resource of this kind for this cluster, by address.
@@ -44,8 +91,14 @@ impl<'a> Writer<'a> {
             }
         });
         let names = ours.filter_map(|block| block.labels.get(1).map(|label| label.as_str()));
+        let has_namesakes = self.namesakes().next().is_some();
+        let is_ours = |(address, block): &(String, Vec<Step>)| {
+            !self.state.instances(address).any(|held| self.is_elsewhere(held))
+                && !(has_namesakes && self.declares_for_another(block))
+        };
         names
             .map(|name| (format!("{kind}.{name}"), vec![Step::block("resource", &[kind, name])]))
+            .filter(is_ours)
             .collect()
     }
 
@@ -64,10 +117,25 @@ impl<'a> Writer<'a> {
 
     /// A resource of the root that the state shows to have this ARN.
     pub fn reference_to(&self, arn: &str) -> Option<Code> {
-        self.references.get(arn).map(Code::source)
+        let resource = self.references.get(arn).filter(|it| !self.would_make_a_cycle(it))?;
+        Some(Code::source(format!("{}.arn", resource.address())))
     }
 
-    pub fn arn(&self, arn: &ekshift_core::Arn) -> Code {
+    /// A key goes into the cluster's own block. A principal may go into its module's inputs, where
+    /// only a wait for the whole module makes a cycle.
+    fn would_make_a_cycle(&self, resource: &Resource) -> bool {
+        let is_key = resource.kind == "aws_kms_key";
+        if !is_key && self.home.call.is_none() {
+            return false;
+        }
+        let nodes = Vec::from_iter(self.root.get(&[block_of(resource)]));
+        let references = self.root.reach_through(nodes, |block| *block != self.home.block);
+        references
+            .iter()
+            .any(|it| it.starts_with(&self.home.names) && (is_key || it.names.len() == 2))
+    }
+
+    pub fn arn(&self, arn: &Arn) -> Code {
         self.reference_to(arn.as_str()).unwrap_or_else(|| Code::text(arn))
     }
 
@@ -106,20 +174,25 @@ impl<'a> Writer<'a> {
     }
 }
 
-pub(super) fn references<'a>(root: &Root, state: &'a State) -> HashMap<&'a str, String> {
+pub(super) fn references<'a>(root: &Root, state: &'a State) -> HashMap<&'a str, &'a Resource> {
     let kinds = ["aws_iam_role", "aws_iam_user", "aws_kms_key"];
     let mut own: Vec<&Resource> = state
         .resources
         .iter()
         .filter(|r| r.module.is_empty() && kinds.contains(&r.kind.as_str()))
         .collect();
-    own.retain(|r| {
-        root.get(&[Step::block(if r.is_data { "data" } else { "resource" }, &[&r.kind, &r.name])])
-            .is_some()
-    });
+    own.retain(|resource| root.get(&[block_of(resource)]).is_some());
     // The last one wins, and a resource is a better source than a data source.
     own.sort_by_key(|resource| !resource.is_data);
-    own.iter().filter_map(|r| Some((r.text("/arn")?, format!("{}.arn", r.address())))).collect()
+    own.into_iter().filter_map(|resource| Some((resource.text("/arn")?, resource))).collect()
+}
+
+/// For one in the root module.
+fn block_of(resource: &Resource) -> Step {
+    Step::block(
+        if resource.is_data { "data" } else { "resource" },
+        &[&resource.kind, &resource.name],
+    )
 }
 
 pub(super) fn identifier(name: &str) -> String {

@@ -5,6 +5,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use ekshift_core::Place;
+use ekshift_core::input::syntax;
 use ekshift_core::text::shell_word;
 use hcl_edit::structure::Block;
 use serde_json::Value;
@@ -19,6 +20,8 @@ pub(super) const SCAFFOLDING: &str = "-scaffolding.tf";
 pub struct Root {
     pub(super) folder: PathBuf,
     pub(super) files: Vec<File>,
+    /// The name and content of each `.tf.json` file. These are never edited.
+    json_files: Vec<(String, Value)>,
     pub(super) lock: Option<File>,
     pub(super) terragrunt: Option<File>,
     /// The files that Terraform loads by itself, then the one that the user named.
@@ -38,6 +41,12 @@ pub(super) fn read_text(path: &Path) -> Result<Option<String>, Error> {
 
 fn read_file(path: &Path) -> Result<File, Error> {
     File::parse(&path.display().to_string(), read_text(path)?)
+}
+
+fn read_json(path: &Path) -> Result<(String, Value), Error> {
+    let (name, text) = (path.display().to_string(), read_text(path)?.unwrap_or_default());
+    let value = serde_json::from_str(text.trim_start_matches('\u{feff}'));
+    value.map(|value| (name.clone(), value)).map_err(|error| syntax::json_error(&name, &error))
 }
 
 fn names_in(folder: &Path) -> Result<BTreeSet<String>, Error> {
@@ -74,10 +83,11 @@ impl Root {
             None => name.ends_with(".tofu"),
         })?;
         let terragrunt = read(&|name| name == "terragrunt.hcl")?.pop();
-        if files.is_empty()
-            && terragrunt.is_none()
-            && !names.iter().any(|n| n.ends_with(".tf.json"))
-        {
+        let json_names =
+            names.iter().filter(|n| n.ends_with(".tf.json") || n.ends_with(".tofu.json"));
+        let json_files: Vec<_> =
+            json_names.map(|name| read_json(&folder.join(name))).collect::<Result<_, _>>()?;
+        if files.is_empty() && terragrunt.is_none() && json_files.is_empty() {
             return Err(Error::new(
                 &folder.to_string_lossy(),
                 "there is no Terraform code in this folder",
@@ -101,6 +111,7 @@ impl Root {
         Ok(Self {
             folder: folder.to_owned(),
             files,
+            json_files,
             lock,
             terragrunt,
             values,
@@ -176,13 +187,69 @@ impl Root {
         found
     }
 
+    /// Like [`Self::reach`], and also through the modules, resources and data sources on the way
+    /// that `is_followed`.
+    pub(super) fn reach_through<'a>(
+        &'a self,
+        mut nodes: Vec<Node<'a>>,
+        is_followed: impl Fn(&Step) -> bool,
+    ) -> Vec<Reference> {
+        let (mut found, mut followed) = (Vec::new(), BTreeSet::new());
+        while !nodes.is_empty() {
+            for reference in self.reach(std::mem::take(&mut nodes)) {
+                let names: Vec<&str> = reference.names.iter().map(String::as_str).collect();
+                let (kind, labels) = match names[..] {
+                    ["module", name, ..] => ("module", vec![name]),
+                    ["data", kind, name, ..] => ("data", vec![kind, name]),
+                    [kind, name, ..] => ("resource", vec![kind, name]),
+                    _ => continue,
+                };
+                let block = Step::block(kind, &labels);
+                if is_followed(&block) && followed.insert(format!("{kind} {}", labels.join("."))) {
+                    nodes.extend(self.get(&[block]));
+                }
+                found.push(reference);
+            }
+        }
+        found
+    }
+
+    /// The `.tf.json` file that declares a resource.
+    pub(super) fn json_declaration(&self, kind: &str, name: &str) -> Option<Place> {
+        // Each level may be an object or a list of objects.
+        fn children<'v>(value: &'v Value, key: &str) -> Vec<&'v Value> {
+            let objects = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+            objects.iter().filter_map(|object| object.get(key)).collect()
+        }
+        let declares = |top: &Value| {
+            let kinds = children(top, "resource").into_iter().flat_map(|it| children(it, kind));
+            kinds.flat_map(|it| children(it, name)).next().is_some()
+        };
+        self.json_files.iter().find(|(_, top)| declares(top)).map(|(file, _)| Place::file(file))
+    }
+
+    /// The `.tf.json` files that hold this text.
+    pub(super) fn json_mentions(&self, text: &str) -> Vec<Place> {
+        let files = self.json_files.iter().filter(|(_, top)| top.to_string().contains(text));
+        files.map(|(file, _)| Place::file(file)).collect()
+    }
+
     /// Every place that refers to something whose name begins with `names`.
     pub(super) fn uses_of(&self, names: &[&str]) -> Vec<Place> {
         let in_file = |file: &File| -> Vec<Place> {
             let references = references_in(file.top()).into_iter();
             references.filter(|r| r.starts_with(names)).map(|r| file.place_of(r.offset)).collect()
         };
-        self.files.iter().flat_map(in_file).collect()
+        let in_json = [".", "[", "}"].map(|end| self.json_mentions(&(names.join(".") + end)));
+        let in_json = in_json.into_iter().find(|files| !files.is_empty()).unwrap_or_default();
+        self.files.iter().flat_map(in_file).chain(in_json).collect()
+    }
+
+    /// The local values that are nothing but another name for `source`.
+    pub(super) fn aliases_of(&self, source: &str) -> Vec<&str> {
+        let locals = self.blocks("locals").flat_map(|block| block.body.attributes());
+        let aliases = locals.filter(|local| local.value.to_string().trim() == source);
+        aliases.map(|local| local.key.as_str()).collect()
     }
 
     /// The local values and variables that something uses, as `local.NAME` and `var.NAME`.

@@ -30,7 +30,8 @@ pub(super) const EDIT_BY_HAND: Rule = rule(
     "edit-by-hand",
     Severity::Blocker,
     "The stage needs an edit that ekshift cannot make safely",
-    "The setting is computed, or lies in a wrapper module, an override file or Terragrunt's inputs. \
+    "The setting is computed, or lies in a wrapper module, an override file, a `.tf.json` file, a \
+     file that is linked from another folder, or Terragrunt's inputs. \
      An edit there could reach other clusters or mean something else than it seems to.\n\n\
      The finding gives the file, the line and the text to paste. Nothing is written while it \
      stands as a blocker. Make the edit and run `ekshift terraform` again. If ekshift cannot read \
@@ -143,6 +144,7 @@ pub(super) const PLAN_NOT_APPLICABLE: Rule = rule(
     "The plan is not one that may be carried out",
     "A plan made without RBAC or IAM is a preview. A source that is partial, or older than the state, \
      would take things out of the code. An unfinished `ekshift apply` may have taken the rows out \
-     of aws-auth. In each case the diff is shown and not written.\n\n\
+     of aws-auth. A tainted cluster, add-on or entry would be replaced by any apply. \
+     In each case the diff is shown and not written.\n\n\
      Give the live cluster or a whole snapshot as the source, and finish or roll back the run.",
 );

@@ -23,6 +23,7 @@ pub(super) struct Resource {
     pub index: Value,
     pub provider: String,
     pub values: Value,
+    pub is_tainted: bool,
 }
 
 /// `[0]`, `["key"]` or nothing.
@@ -115,6 +116,11 @@ struct Instance {
     values: Value,
     #[serde(default, alias = "deposed_key")]
     deposed: Option<String>,
+    /// A state file has the first of these two, and `show` the second.
+    #[serde(default)]
+    status: Option<String>,
+    #[serde(default)]
+    tainted: bool,
 }
 
 impl Stored {
@@ -126,6 +132,7 @@ impl Stored {
                 is_data: self.mode == "data",
                 kind: self.kind.clone(),
                 name: self.name.clone(),
+                is_tainted: instance.tainted || instance.status.as_deref() == Some("tainted"),
                 index: instance.index,
                 provider: self.provider.clone(),
                 values: instance.values,

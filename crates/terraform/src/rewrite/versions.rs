@@ -59,8 +59,12 @@ impl Tool {
         let locks = root.lock.iter().filter_map(|lock| lock.top().body()).flat_map(|b| b.blocks());
         let locks: Vec<_> =
             locks.filter_map(|block| Some((block.labels.first()?.as_str(), block))).collect();
-        let mut providers =
-            locks.iter().map(|(name, _)| *name).chain(state.managed().map(|r| &*r.provider));
+        // A lock file may list both registries, and taking Terraform for OpenTofu would destroy.
+        let held = state.managed().map(|r| &*r.provider).filter(|it| it.contains("/hashicorp/aws"));
+        let mut providers = Vec::from_iter(held.take(1));
+        if providers.is_empty() {
+            providers.extend(locks.iter().map(|(name, _)| *name));
+        }
         let text =
             |node: Node<'_>, path: &[Step]| Some(node.at(path)?.expression()?.as_str()?.to_owned());
         let locked = locks.iter().find(|(name, _)| name.ends_with("/hashicorp/aws"));
@@ -74,7 +78,11 @@ impl Tool {
         let aws = [Step::block("required_providers", &[]), Step::key("aws"), Step::key("version")];
         let written_by =
             state.version.as_deref().and_then(Version::parse).map(|(version, _)| version);
-        let is_tofu = providers.any(|provider| provider.contains("opentofu"));
+        let is_tofu = !providers.is_empty() && providers.iter().all(|it| it.contains("opentofu"));
+        let in_provider_block = || {
+            let blocks = root.blocks("provider").filter(|block| block.has_labels(&["aws"]));
+            blocks.filter_map(|it| ceiling(&text(Node::Block(it), &[Step::key("version")])?)).min()
+        };
         let versions = written_by.into_iter().chain(allowed(&[Step::key("required_version")]));
         Self {
             is_tofu,
@@ -83,7 +91,8 @@ impl Tool {
                 .as_deref()
                 .and_then(ceiling)
                 .or_else(|| allowed(&aws))
-                .or_else(|| allowed(&aws[..2])),
+                .or_else(|| allowed(&aws[..2]))
+                .or_else(in_provider_block),
         }
     }
 

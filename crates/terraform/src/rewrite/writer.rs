@@ -9,11 +9,12 @@ use ekshift_core::{Action, Finding, Inventory, Place};
 use serde_json::Value;
 
 use super::cut;
-use super::evaluate::evaluate;
+use super::evaluate::{evaluate, is_known};
 use super::hcl::{Block, Code, File, NotEditable, Step};
 use super::home::Home;
 use super::resources::references;
 use super::scaffolding::Scaffolding;
+use super::state::Resource;
 use super::versions::Tool;
 use super::{Change, Options, Root, State, rules};
 
@@ -41,8 +42,8 @@ pub(super) struct Writer<'a> {
     pub before_plan: Vec<String>,
     pub findings: Vec<Finding>,
     pub new_names: BTreeSet<(&'static str, String)>,
-    /// Expressions for ARNs, from the root's own roles, users and keys.
-    pub references: HashMap<&'a str, String>,
+    /// The root's own roles, users and keys, by their ARNs.
+    pub references: HashMap<&'a str, &'a Resource>,
 }
 
 /// A setting as the cluster will have it after the stage.
@@ -249,15 +250,6 @@ impl<'a> Writer<'a> {
     pub fn kubectl(&self, arguments: &str) -> String {
         let context = self.home.cluster.text("/arn").unwrap_or(self.home.name);
         format!("kubectl --context {} {arguments}", shell_word(context))
-    }
-}
-
-fn is_known(value: &Value) -> bool {
-    match value {
-        Value::Null => false,
-        Value::Array(items) => items.iter().all(is_known),
-        Value::Object(items) => items.values().all(is_known),
-        _ => true,
     }
 }
 

@@ -40,7 +40,7 @@ pub(super) fn page(report: &Report, folder: &Path) -> Page {
             0,
             &[
                 (GOOD, "Done. "),
-                (Style::new(), "No stage is left. With all of them applied, the plan is empty."),
+                (Style::new(), "No stage is left, so the plan should be empty. If it is not, give it to `ekshift check`."),
             ],
         ),
         Progress::CleanUp if report.written => {

@@ -140,6 +140,7 @@ impl File {
         else {
             return Err(NotEditable);
         };
+        let start = start + usize::from(self.text[start..].starts_with('"'));
         self.splice(start..start + old.len(), name)
     }
 

@@ -8,7 +8,7 @@ use super::Node;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Reference {
-    /// The names without indexes: `module.eks[0].cluster_name` has three.
+    /// The names, without computed or numeric indexes: `module.eks[0].cluster_name` has three.
     pub names: Vec<String>,
     pub offset: usize,
 }
@@ -32,6 +32,7 @@ impl Visit for Collector {
             let attributes =
                 traversal.operators.iter().filter_map(|operator| match operator.value() {
                     TraversalOperator::GetAttr(name) => Some(name.as_str().to_owned()),
+                    TraversalOperator::Index(key) => key.as_str().map(str::to_owned),
                     _ => None,
                 });
             let names = [root.as_str().to_owned()].into_iter().chain(attributes).collect();

@@ -18,6 +18,9 @@ pub(super) const IDENTIFYING: &[&str] = &[
     "aws_auth_roles",
     "aws_auth_users",
     "aws_auth_accounts",
+    "aws_auth_node_iam_role_arns_non_windows",
+    "aws_auth_node_iam_role_arns_windows",
+    "aws_auth_fargate_profile_pod_execution_role_arns",
 ];
 
 const REMOVED_INPUTS: &[&str] = &[
@@ -78,7 +81,7 @@ impl<'a> Writer<'a> {
                 .items
                 .values()
                 .any(|g| Some(g.role.as_str()) == group.role);
-            if !is_planned || is_managed_too {
+            if (!is_planned || is_managed_too) && self.makes_its_entry(&group) {
                 self.set(
                     &self.home.path(&["self_managed_node_groups", group.key, OWN_ENTRY]),
                     Code::source("false"),
@@ -100,6 +103,12 @@ impl<'a> Writer<'a> {
         modules.into_iter().filter_map(group).collect()
     }
 
+    fn makes_its_entry(&self, group: &NodeGroup) -> bool {
+        let input = |name| self.value(&self.home.path(&[name]));
+        let own = input("self_managed_node_groups")[group.key][OWN_ENTRY].as_bool();
+        own.or(input("self_managed_node_group_defaults")[OWN_ENTRY].as_bool()).unwrap_or(true)
+    }
+
     fn community_address(&self, kind: &str, index: &str) -> Address {
         Address::new(format!("{}.aws_eks_access_{kind}.this", self.home.cluster.module), index)
     }
@@ -107,13 +116,7 @@ impl<'a> Writer<'a> {
     pub fn community_places(&self) -> Places {
         let mut places = Places::new();
         for group in self.node_groups() {
-            let own = self.value(&self.home.path(&["self_managed_node_groups"]))[group.key]
-                [OWN_ENTRY]
-                .as_bool();
-            let default = self.value(&self.home.path(&["self_managed_node_group_defaults"]))
-                [OWN_ENTRY]
-                .as_bool();
-            if let Some(role) = group.role.filter(|_| own.or(default).unwrap_or(true)) {
+            if let Some(role) = group.role.filter(|_| self.makes_its_entry(&group)) {
                 let address =
                     Address::new(format!("{}.aws_eks_access_entry.this", group.module), 0);
                 places.insert(key(role, None), Declared { address, path: None });

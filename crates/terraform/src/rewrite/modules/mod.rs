@@ -9,6 +9,7 @@ mod source;
 use ekshift_core::text;
 
 pub(super) use self::source::{Call, recognise};
+use super::addons::{ON_CREATE, ON_UPDATE};
 use super::hcl::{Code, Step};
 use super::home::Kind;
 use super::rules;
@@ -60,7 +61,10 @@ impl Writer<'_> {
     fn report_removed_outputs(&mut self, outputs: &[(&str, &str)]) {
         let [module, name] = self.home.names;
         for (output, instead) in outputs {
-            for place in self.root.uses_of(&[module, name, output]) {
+            let aliases = self.root.aliases_of(&format!("{module}.{name}")).into_iter();
+            let by_alias = aliases.flat_map(|alias| self.root.uses_of(&["local", alias, output]));
+            let places = [self.root.uses_of(&[module, name, output]), by_alias.collect()].concat();
+            for place in places {
                 let finding = rules::REMOVED_OUTPUT.finding(
                     format!("{module}.{name}.{output}"),
                     "The new version has no such output.",
@@ -78,8 +82,9 @@ impl Writer<'_> {
             .items(&path)
             .filter(|items| items.iter().all(|(_, item)| self.items(item).is_some()));
         let Some(items) = items else {
-            let is_set =
-                self.home.siblings(self.state).any(|r| r.text("/resolve_conflicts").is_some());
+            // Another cluster's values may set it, and that cluster's run comes after the upgrade.
+            let is_set = self.home.is_shared
+                || self.home.siblings(self.state).any(|r| r.text("/resolve_conflicts").is_some());
             if let Some(source) = self.root.source(&path).filter(|_| is_set) {
                 let modes = "merge(addon, try({ resolve_conflicts_on_create = replace(addon.resolve_conflicts, \
                              \"PRESERVE\", \"NONE\"), resolve_conflicts_on_update = addon.resolve_conflicts }, {}))";
@@ -99,15 +104,15 @@ impl Writer<'_> {
                     Code::source(format!("try(replace({computed}, \"PRESERVE\", \"NONE\"), null)"))
                 }
             };
-            for (name, value) in [
-                ("resolve_conflicts_on_create", on_create),
-                ("resolve_conflicts_on_update", Code::source(source)),
-            ] {
-                if !self.has(&at(name)) {
-                    self.set(&at(name), value);
-                }
+            if !self.has(&at(ON_CREATE)) {
+                self.set(&at(ON_CREATE), on_create);
             }
-            self.remove(&old);
+            if self.has(&at(ON_UPDATE)) {
+                self.remove(&old);
+            } else {
+                // Renaming keeps a comment beside it.
+                self.edit(&old, &format!("{ON_UPDATE} = {source}"), |f| f.rename(&old, ON_UPDATE));
+            }
         }
     }
 

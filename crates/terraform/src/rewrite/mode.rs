@@ -1,12 +1,10 @@
-//! The settings of the cluster itself: its authentication mode and its key.
+//! The cluster's authentication mode.
 
-use ekshift_core::{Action, Arn, AuthenticationMode, Severity};
-use jiff::SignedDuration;
+use ekshift_core::{Action, AuthenticationMode, Severity};
 use serde_json::json;
 
 use super::hcl::{Block, Code, Step, references_in};
 use super::home::Kind;
-use super::rules;
 use super::variables::Variable;
 use super::versions::Version;
 use super::writer::{ACCESS_FILE, Writer};
@@ -14,26 +12,11 @@ use super::writer::{ACCESS_FILE, Writer};
 const MODE_KEY: &str = "authentication_mode";
 const CREATOR_FLAG: &str = "bootstrap_cluster_creator_admin_permissions";
 
-/// Encrypting can outlast the provider's 60 minutes.
-const KEY_TIMEOUT: (&str, SignedDuration) = ("3h", SignedDuration::from_hours(3));
-
 const MODE: Variable = Variable {
     name: MODE_KEY,
     description: "Moves one way and one step at a time. `ekshift terraform` gives each cluster's value.",
     kind: "string",
 };
-
-const KEY: Variable = Variable {
-    name: "kms_key_arn",
-    description: "The cluster's KMS key. Unsetting it replaces the cluster.",
-    kind: "string",
-};
-
-fn encryption_settings(block: Block, key: Code) -> Block {
-    block
-        .set("resources", Code::texts(["secrets"]))
-        .nest(Block::new("provider", &[]).set("key_arn", key))
-}
 
 impl Writer<'_> {
     pub fn write_mode(&mut self) {
@@ -55,7 +38,12 @@ impl Writer<'_> {
             return;
         }
         let is_generated = self.has(&self.home.inside(Step::block("dynamic", &["access_config"])));
-        if self.home.obstacle.is_some() || is_generated || self.ignores("access_config") {
+        let is_overridden = self.root.override_of(&path).is_some();
+        if self.home.obstacle.is_some()
+            || is_generated
+            || is_overridden
+            || self.ignores("access_config")
+        {
             if is_switching || !is_held {
                 self.ask_for_mode(&path, is_switching);
             }
@@ -74,15 +62,15 @@ impl Writer<'_> {
     }
 
     /// Whether `ignore_changes` would hide an edit of this block.
-    fn ignores(&self, block: &str) -> bool {
+    pub fn ignores(&self, block: &str) -> bool {
         let path =
             [self.home.block.clone(), Step::block("lifecycle", &[]), Step::key("ignore_changes")];
-        let ignored = self.root.source(&path).unwrap_or_default();
-        let is_it = |item: &str| {
-            let rest = item.trim_matches(['[', ']', '"']).strip_prefix(block);
+        let is_it = |(_, item): (_, Vec<Step>)| {
+            let rest =
+                self.root.source(&item).and_then(|it| it.trim_matches('"').strip_prefix(block));
             rest.is_some_and(|rest| !rest.contains(CREATOR_FLAG))
         };
-        ignored == "all" || ignored.split([',', ' ', '\n', '\r']).any(is_it)
+        self.root.source(&path) == Some("all") || self.items(&path).into_iter().flatten().any(is_it)
     }
 
     /// The creator flag cannot be read from AWS, and any change to the state's value replaces the
@@ -186,7 +174,7 @@ impl Writer<'_> {
             .home
             .obstacle
             .as_deref()
-            .unwrap_or("its access_config is generated or in ignore_changes");
+            .unwrap_or("its access_config is generated, overridden or in ignore_changes");
         let why = format!(
             "The mode of {} has to be {mode}, and ekshift cannot set it: {reason}.",
             self.home.cluster.address()
@@ -200,122 +188,4 @@ impl Writer<'_> {
         }
         self.findings.push(finding);
     }
-
-    pub fn write_key(&mut self) {
-        let Some(key) = self.wanted.key_arn.clone() else { return };
-        let is_new = self.live.key_arn.is_none();
-        let is_held = self.home.cluster.text("/encryption_config/0/provider/0/key_arn").is_some();
-        let is_off = match self.home.kind {
-            Kind::Plain => self.home.obstacle.is_none() && !self.has_encryption_block(),
-            Kind::CloudPosse => {
-                self.value(&self.home.path(&["cluster_encryption_config_enabled"])) == false
-            }
-            Kind::Community => {
-                self.value(&self.home.path(&["cluster_encryption_config"])) == json!({})
-            }
-        };
-        if self.home.is(Kind::Plain) && !(is_new && self.ignores("encryption_config")) {
-            self.write_plain_key(&key, is_new || !is_held);
-        } else if is_new || is_off || !is_held {
-            self.write_module_key(&key);
-        }
-    }
-
-    fn has_encryption_block(&self) -> bool {
-        let forms =
-            [Step::block("encryption_config", &[]), Step::block("dynamic", &["encryption_config"])];
-        forms.into_iter().any(|form| self.has(&self.home.inside(form)))
-    }
-
-    fn write_plain_key(&mut self, key: &Arn, is_missing_in_state: bool) {
-        let home = self.home.path(&[]);
-        let plain = encryption_settings(Block::new("encryption_config", &[]), self.arn(key));
-        let fixed = self.home.inside(Step::block("encryption_config", &[]));
-        let key_path =
-            [fixed.clone(), vec![Step::block("provider", &[]), Step::key("key_arn")]].concat();
-        if !self.has_encryption_block() {
-            let block = if self.home.is_shared { self.generated_encryption() } else { plain };
-            self.edit(&home, &block.to_string(), |file| {
-                file.add_blocks(&home, std::slice::from_ref(&block))
-            });
-        } else if self.value(&key_path).as_str().is_some_and(|written| written != key.as_str()) {
-            let message = format!("The cluster's key is {key}, and a key cannot be changed.");
-            let finding = rules::CODE_DIFFERS.finding(self.home.cluster.address(), message);
-            self.findings
-                .push(finding.at(self.place(&key_path)).help("set key_arn to the cluster's key"));
-        } else if !self.has(&fixed) && !self.has_variable(&KEY) && is_missing_in_state {
-            let why = "encryption_config is generated. Without it, Terraform replaces a cluster that has a key.";
-            self.findings.push(self.by_hand(&home, why, &plain.to_string()));
-        }
-        if self.has_variable(&KEY) {
-            self.assign(&[&self.variable_name(&KEY)], &json!(key));
-        }
-        self.lengthen_timeout(&[
-            self.home.block.clone(),
-            Step::block("timeouts", &[]),
-            Step::key("update"),
-        ]);
-    }
-
-    fn generated_encryption(&mut self) -> Block {
-        let key = self.declare(ACCESS_FILE, &KEY, Some("null")).inline();
-        let content = encryption_settings(
-            Block::new("content", &[]),
-            Code::source("encryption_config.value"),
-        );
-        Block::new("dynamic", &["encryption_config"])
-            .source("for_each", format!("{key}[*]"))
-            .nest(content)
-    }
-
-    fn write_module_key(&mut self, key: &Arn) {
-        let key = if self.home.is_shared { Code::text(key) } else { self.arn(key) };
-        let inputs = match self.home.kind {
-            Kind::Plain => Vec::new(),
-            Kind::CloudPosse => vec![
-                ("cluster_encryption_config_enabled", Code::source("true")),
-                ("cluster_encryption_config_kms_key_id", key.clone()),
-            ],
-            Kind::Community => {
-                let config =
-                    [("provider_key_arn", key.clone()), ("resources", Code::texts(["secrets"]))];
-                vec![
-                    ("create_kms_key", Code::source("false")),
-                    ("cluster_encryption_config", Code::object(config)),
-                ]
-            }
-        };
-        if self.home.call.is_none() || self.home.is_shared {
-            let mut paste: String =
-                inputs.iter().map(|(name, v)| format!("{name} = {}\n", v.render(""))).collect();
-            if inputs.is_empty() {
-                paste = encryption_settings(Block::new("encryption_config", &[]), key).to_string();
-            }
-            let why = "ekshift cannot set this cluster's key here. Without it, Terraform replaces a cluster \
-                       that has one. Apply the edit, so that the state shows it.";
-            let mut finding = self.by_hand(&self.home.path(&[]), why, &paste);
-            finding.place = self.home.place_in_wrapper(&self.root).or(finding.place);
-            return self.findings.push(finding);
-        }
-        for (name, value) in inputs {
-            let path = self.home.path(&[name]);
-            if self.root.source(&path).map(squeezed) != Some(squeezed(&value.render(""))) {
-                self.set(&path, value);
-            }
-        }
-        if self.home.kind == Kind::Community {
-            self.lengthen_timeout(&self.home.path(&["cluster_timeouts", "update"]));
-        }
-    }
-
-    fn lengthen_timeout(&mut self, path: &[Step]) {
-        let given = self.value(path).as_str().and_then(|text| text.parse::<SignedDuration>().ok());
-        if self.live.key_arn.is_none() && given.is_none_or(|given| given < KEY_TIMEOUT.1) {
-            self.set(path, Code::text(KEY_TIMEOUT.0));
-        }
-    }
-}
-
-pub(super) fn squeezed(source: &str) -> String {
-    source.split_whitespace().collect()
 }
