@@ -108,3 +108,20 @@ pub fn root_cause(error: &(dyn StdError + 'static)) -> String {
     let causes = std::iter::successors(Some(error), |&error| error.source());
     causes.last().map(ToString::to_string).unwrap_or_default()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_access_is_recognised_once_it_is_only_a_reason_in_a_snapshot() {
+        for error in [
+            Error::Denied { permission: "iam:ListRoles".into() },
+            Error::Unauthenticated("role/a".into()),
+            Error::Unreachable { what: "EKS".into(), cause: "refused".into() },
+            Error::TimedOut("the update".into()),
+        ] {
+            assert_eq!(Error::is_told_in(&error.to_string()), error.is_no_access(), "{error}");
+        }
+    }
+}

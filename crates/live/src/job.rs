@@ -5,10 +5,9 @@ use std::time::Duration;
 use ekshift_core::Inventory;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
 
 use crate::journal::{Journal, StepNumber};
-use crate::{Cluster, Console, Result, store};
+use crate::{Cluster, Console, Result};
 
 /// How long a run waits.
 #[derive(Debug, Clone, Copy)]
@@ -50,22 +49,6 @@ impl Job<'_> {
 
     pub fn recall<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
         serde_json::from_value(self.journal.recall(self.step, key)?).ok()
-    }
-
-    /// Keeps a copy, in the journal and in the cluster, until the run is done. The first copy of a
-    /// name stays, since a resumed step may find the object changed already. `name` is a DNS label.
-    pub async fn keep(&self, name: &str, copy: &Value) -> Result<()> {
-        let first = self.journal.copy(name).unwrap_or_else(|| copy.clone());
-        let kept = store::keep(&self.cluster.kube, name, &first).await?;
-        Ok(self.journal.keep(name, kept)?)
-    }
-
-    /// The copy of that name, whichever step or machine kept it.
-    pub async fn kept(&self, name: &str) -> Result<Option<Value>> {
-        match self.journal.copy(name) {
-            Some(copy) => Ok(Some(copy)),
-            None => store::kept(&self.cluster.kube, name).await,
-        }
     }
 
     /// Looks until `look` finds something, for at most [`Timing::patience`].

@@ -80,20 +80,13 @@ impl<'a> Runner<'a> {
     }
 
     async fn take_back(&mut self, step: &Undoable, inverse: &[Action]) -> Result<()> {
-        let (console, done, kube) = (self.console.unstoppable(), self.done, &self.cluster.kube);
-        let copies = self.journal.copies_of_last_step();
+        let (console, done) = (self.console.unstoppable(), self.done);
         step.action.apply(&mut self.state);
         for action in inverse {
             self.attempt(&Undoable::new(action, &self.state), true, &console).await?;
         }
         self.done = done;
-        self.mark_undone(&step.action).await?;
-        // The objects may be edited before the next attempt, which must then copy them again.
-        for name in copies {
-            self.journal.forget(&name)?;
-            store::forget(kube, &name).await?;
-        }
-        Ok(())
+        self.mark_undone(&step.action).await
     }
 
     pub(crate) async fn run_undo(&mut self, action: &Action) -> Result<()> {

@@ -65,16 +65,6 @@ pub async fn edit_record(
     kube.change(&path(RunRecord::NAME), decide).await.map(drop)
 }
 
-/// Returns the copy that is kept, which is an earlier one if there is any.
-pub async fn keep(kube: &Kube, name: &str, copy: &Value) -> Result<Value> {
-    let name = format!("{COPY_PREFIX}{name}");
-    let decide = |existing: Option<&Value>| {
-        Ok(existing
-            .map_or_else(|| Change::Put(config_map(&name, COPY, COPY_KEY, copy)), |_| Change::Keep))
-    };
-    content(&kube.change(&path(&name), decide).await?.unwrap_or_default(), COPY_KEY)
-}
-
 pub async fn replace(kube: &Kube, name: &str, copy: &Value) -> Result<()> {
     let name = format!("{COPY_PREFIX}{name}");
     let decide = |existing: Option<&Value>| {
@@ -89,7 +79,7 @@ pub async fn replace(kube: &Kube, name: &str, copy: &Value) -> Result<()> {
     kube.change(&path(&name), decide).await.map(drop)
 }
 
-pub async fn forget(kube: &Kube, name: &str) -> Result<()> {
+async fn forget(kube: &Kube, name: &str) -> Result<()> {
     kube.change(&path(&format!("{COPY_PREFIX}{name}")), |_| Ok(Change::Delete)).await.map(drop)
 }
 

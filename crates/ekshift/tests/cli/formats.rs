@@ -3,6 +3,7 @@
 
 use std::path::{Path, PathBuf};
 
+use ekshift_core::input::Reader;
 use ekshift_core::{Plan, Target};
 use serde_json::Value;
 
@@ -57,6 +58,28 @@ fn a_target_of_format_1_means_what_it_did() {
     let target = Target::read("target.yaml", &bytes("target.yaml")).unwrap();
     let stored = &stored_plan()["request"]["target"];
     assert_holds(&serde_json::to_value(target).unwrap(), stored, "target");
+}
+
+/// Taken between the rehearsal and the last switch, with access entries.
+#[test]
+fn a_snapshot_of_format_1_keeps_its_entries_and_unfinished_run() {
+    let snapshot: Value = serde_json::from_slice(&bytes("snapshot-mid-run.json")).unwrap();
+    let stored = |key: &str| -> Vec<&Value> {
+        snapshot["documents"].as_array().unwrap().iter().filter_map(|it| it.get(key)).collect()
+    };
+    let mut reader = Reader::default();
+    reader.add_file("snapshot", &bytes("snapshot-mid-run.json")).unwrap();
+    let inventory = reader.finish().unwrap();
+
+    let entries = serde_json::to_value(Vec::from_iter(inventory.entries.iter())).unwrap();
+    let entries = entries.as_array().unwrap();
+    assert_eq!((entries.len(), stored("accessEntry").len()), (10, 10));
+    for entry in stored("accessEntry") {
+        let read = entries.iter().find(|it| it["principalArn"] == entry["principalArn"]).unwrap();
+        assert_eq!([&read["username"], &read["type"]], [&entry["username"], &entry["type"]]);
+    }
+    assert_eq!(inventory.entries.iter().flat_map(|it| &it.access_policies).count(), 3);
+    assert!(inventory.run.is_some() && inventory.entries.gap.is_none());
 }
 
 /// The steps may change with the planner. Where they lead rests on every kind of fact.

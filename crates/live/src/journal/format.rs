@@ -80,26 +80,9 @@ pub enum Ending {
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Record {
-    Intent {
-        number: StepNumber,
-        token: String,
-        is_undo: bool,
-        step: Box<Undoable>,
-    },
-    Note {
-        number: StepNumber,
-        key: String,
-        value: Value,
-    },
-    End {
-        number: StepNumber,
-        ending: Ending,
-    },
-    /// A null value forgets the copy.
-    Copy {
-        name: String,
-        value: Value,
-    },
+    Intent { number: StepNumber, token: String, is_undo: bool, step: Box<Undoable> },
+    Note { number: StepNumber, key: String, value: Value },
+    End { number: StepNumber, ending: Ending },
     Finished,
     RolledBack,
 }
@@ -147,12 +130,18 @@ pub fn read(bytes: &[u8]) -> Result<Contents, (usize, String)> {
     for (number, line) in (1..).zip(bytes.split_inclusive(|&byte| byte == b'\n')) {
         match line.strip_suffix(b"\n") {
             Some(whole) => contents.add(whole).map_err(|cause| (number, cause))?,
-            None if could_begin_a_line(line) => break,
+            None if could_begin_a_line(without_mark(line, number)) => break,
             None => return Err((number, "this is not a line of a journal".to_owned())),
         }
         contents.length += line.len();
     }
     Ok(contents)
+}
+
+/// The first line may have a byte order mark, or be cut off inside one.
+fn without_mark(line: &[u8], number: usize) -> &[u8] {
+    let marked = line.iter().zip(BYTE_ORDER_MARK).take_while(|(byte, mark)| byte == mark).count();
+    if number == 1 { &line[marked..] } else { line }
 }
 
 /// After a power cut, some file systems show zeros where the end of the file was to be.

@@ -13,7 +13,6 @@ pub struct History {
     /// Where the attempts of the latest run begin.
     run_start: usize,
     is_finished: bool,
-    pub copies: BTreeMap<String, Value>,
 }
 
 #[derive(Debug)]
@@ -22,7 +21,6 @@ struct Attempt {
     token: String,
     is_undo: bool,
     notes: BTreeMap<String, Value>,
-    copies: Vec<String>,
     ending: Option<Ending>,
 }
 
@@ -45,32 +43,16 @@ impl History {
                 if self.is_finished && !is_undo {
                     (self.run_start, self.is_finished) = (self.attempts.len(), false);
                 }
-                let (notes, copies) = Default::default();
-                self.attempts.push(Attempt {
-                    step: *step,
-                    token,
-                    is_undo,
-                    notes,
-                    copies,
-                    ending: None,
-                });
+                let notes = BTreeMap::new();
+                self.attempts.push(Attempt { step: *step, token, is_undo, notes, ending: None });
             }
             Record::Note { number, key, value } => {
                 _ = self.attempt(number)?.notes.insert(key, value)
             }
             Record::End { number, ending } => self.attempt(number)?.ending = Some(ending),
-            Record::Copy { name, value: Value::Null } => _ = self.copies.remove(&name),
-            Record::Copy { name, value } => {
-                self.attempts.last_mut().into_iter().for_each(|it| it.copies.push(name.clone()));
-                self.copies.insert(name, value);
-            }
-            Record::Finished => {
-                self.is_finished = true;
-                self.copies.clear();
-            }
+            Record::Finished => self.is_finished = true,
             Record::RolledBack => {
                 (self.run_start, self.is_finished) = (self.attempts.len(), true);
-                self.copies.clear();
             }
         }
         Ok(())
@@ -113,10 +95,6 @@ impl History {
         let numbered = (self.run_start..).zip(self.latest_run());
         let at_it = numbered.filter(|(_, it)| !it.is_undo && it.step.action == *action);
         at_it.map(|(number, _)| StepNumber(number)).collect()
-    }
-
-    pub fn copies_of_last_step(&self) -> Vec<String> {
-        self.attempts.last().map(|attempt| attempt.copies.clone()).unwrap_or_default()
     }
 
     pub fn is_mid_run(&self) -> bool {

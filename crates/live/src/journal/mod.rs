@@ -120,7 +120,7 @@ impl Journal {
         self.append(Record::End { number, ending })
     }
 
-    /// Says that the run is done: its copies are of no more use, and the next run starts afresh.
+    /// Says that the run is done, so that the next one starts afresh.
     pub fn finish_run(&self) -> Result<()> {
         self.append(Record::Finished)
     }
@@ -142,17 +142,6 @@ impl Journal {
         self.lock().history.note(number, key).cloned()
     }
 
-    pub fn keep(&self, name: &str, value: Value) -> Result<()> {
-        if self.lock().history.copies.get(name) == Some(&value) {
-            return Ok(());
-        }
-        self.append(Record::Copy { name: name.to_owned(), value })
-    }
-
-    pub fn copy(&self, name: &str) -> Option<Value> {
-        self.lock().history.copies.get(name).cloned()
-    }
-
     /// The steps of the latest run that were begun and not taken back, in order.
     pub fn steps(&self) -> Vec<Undoable> {
         self.lock().history.standing().cloned().collect()
@@ -162,15 +151,6 @@ impl Journal {
     pub fn mark_undone(&self, action: &Action) -> Result<()> {
         let numbers = self.lock().history.attempts_at(action);
         numbers.into_iter().try_for_each(|number| self.end(number, Ending::Undone))
-    }
-
-    /// The names of the copies that the last step to begin has kept.
-    pub fn copies_of_last_step(&self) -> Vec<String> {
-        self.lock().history.copies_of_last_step()
-    }
-
-    pub fn forget(&self, name: &str) -> Result<()> {
-        self.append(Record::Copy { name: name.to_owned(), value: Value::Null })
     }
 
     /// Whether a run has begun and not finished.

@@ -12,6 +12,9 @@ use super::*;
 /// edited: people have such files, and every later version has to open them.
 const FORMAT_1: &[u8] = include_bytes!("format-1.journal");
 
+/// Likewise. Runs to their ends on access, add-ons and a key, and a rollback.
+const WHOLE_RUNS: &[u8] = include_bytes!("format-1-whole-runs.journal");
+
 fn open(folder: &TempDir) -> Result<Journal> {
     let cluster = "arn:aws:eks:us-east-1:111122223333:cluster/shop".parse().unwrap();
     Journal::open(folder.path(), &cluster, "2021-03-09T14:20:11Z".parse().ok())
@@ -53,6 +56,20 @@ fn a_journal_of_format_1_opens_and_is_carried_on() {
 }
 
 #[test]
+fn every_record_of_format_1_is_read_whole() {
+    let contents = format::read(WHOLE_RUNS).unwrap();
+    let lines = std::str::from_utf8(WHOLE_RUNS).unwrap().lines().skip(1);
+    assert_eq!(contents.records.len(), lines.clone().count());
+    for (record, line) in contents.records.iter().zip(lines) {
+        let stored: Value = serde_json::from_str(line.split_once(' ').unwrap().1).unwrap();
+        assert_eq!(json!(record), stored["record"]);
+    }
+    let journal = open(&holding(WHOLE_RUNS).0).unwrap();
+    let last_run: Vec<_> = journal.steps().iter().map(|step| step.action.name()).collect();
+    assert_eq!(last_run, ["associate-key", "rewrite-secrets"]);
+}
+
+#[test]
 fn an_unfinished_step_keeps_its_token_and_notes_and_a_failed_one_does_not() {
     let folder = TempDir::new().unwrap();
     let journal = open(&folder).unwrap();
@@ -75,9 +92,8 @@ fn only_the_standing_steps_of_the_latest_run_are_rolled_back() {
     let journal = open(&folder).unwrap();
     let run = |name| journal.end(journal.begin(step(name), false).unwrap(), Ending::Done).unwrap();
     run("a");
-    journal.keep("object", json!(1)).unwrap();
     journal.finish_run().unwrap();
-    assert_eq!((journal.steps(), journal.copy("object")), (vec![step("a")], None));
+    assert_eq!(journal.steps(), [step("a")]);
     run("b");
     run("c");
     journal.mark_undone(&step("b").action).unwrap();
@@ -118,6 +134,15 @@ fn line_ends_and_a_mark_from_windows_are_no_damage() {
     let wide: Vec<u8> =
         format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     assert!(open(&holding(&wide).0).unwrap_err().to_string().contains("save it as UTF-8"));
+}
+
+/// Found by fuzzing.
+#[test]
+fn a_first_line_cut_short_after_a_mark_is_dropped() {
+    let marked = ["\u{feff}".as_bytes(), FORMAT_1].concat();
+    for length in [2, 3, 40] {
+        assert_eq!(read(&marked[..length]), Some(0), "{length}");
+    }
 }
 
 #[test]
