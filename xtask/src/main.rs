@@ -2,6 +2,7 @@
 
 mod bench;
 mod docs;
+mod fuzz;
 mod package;
 mod tools;
 
@@ -34,6 +35,8 @@ enum Task {
     },
     /// Measure each speed goal beside its baseline
     Bench(bench::Args),
+    /// Fuzz the parsers
+    Fuzz(fuzz::Args),
     /// Write the generated reference and the target file's schema
     Docs(docs::Args),
     /// Install from git and from the packaged crates, and run the result
@@ -49,6 +52,7 @@ fn main() -> Result<()> {
         Task::E2e { arguments } => e2e(&arguments),
         Task::Sandbox { arguments } => sandbox(&arguments),
         Task::Bench(arguments) => bench::run(&arguments),
+        Task::Fuzz(arguments) => fuzz::run(&arguments),
         Task::Docs(arguments) => docs::run(&arguments),
         Task::Package(arguments) => package::run(&arguments),
     }
@@ -99,7 +103,12 @@ fn workspace() -> PathBuf {
 }
 
 fn cargo() -> Command {
-    let mut cargo = downloader(std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+    cargo_tool(std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into()))
+}
+
+/// Cargo or one of its subcommands, in the repository's root.
+fn cargo_tool(program: impl AsRef<OsStr>) -> Command {
+    let mut cargo = downloader(program);
     cargo.current_dir(workspace());
     // Build scripts that watch these would run again, and rebuild everything after them.
     for (name, _) in std::env::vars_os() {
