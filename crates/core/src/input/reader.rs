@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::compute::ComputeDocuments;
 use super::document::join;
 use super::eks::EksDocuments;
 use super::iam::IamDocuments;
 use super::kubernetes::KubernetesDocuments;
+use super::syntax::JsonList;
 use super::{Document, Gaps, InputError, syntax};
 use crate::addons::{self, AddonFacts};
 use crate::encryption::{self, KeyFacts};
@@ -35,12 +36,31 @@ impl Reader {
     pub fn add_file(&mut self, file: &str, bytes: &[u8]) -> Result<usize, InputError> {
         let text = syntax::decode(file, bytes)?;
         refuse_error_messages(file, &text)?;
+        if let Some(list) = JsonList::of(&text) {
+            return self.add_json_list(file, list);
+        }
         let values = syntax::parse_documents(file, &text)?;
         let (several, file) = (values.len() > 1, Arc::<str>::from(file));
         let mut recognised = 0;
         for (index, value) in values.into_iter().enumerate() {
             let path = if several { format!("document {}", index + 1) } else { String::new() };
             recognised += self.add(Document { file: file.clone(), path, value })?;
+        }
+        Ok(recognised)
+    }
+
+    fn add_json_list(&mut self, file: &str, list: JsonList) -> Result<usize, InputError> {
+        let JsonList { kind, api_version, metadata, items } = list;
+        let head = json!({"kind": kind, "apiVersion": api_version, "metadata": metadata});
+        let head = Document::new(file, head);
+        self.kubernetes.note_list(&head);
+        let mut recognised = 0;
+        for (index, item) in items.into_iter().enumerate() {
+            let path = format!("items[{index}]");
+            let mut value = serde_json::from_str(item.get())
+                .map_err(|error| head.error(&path, syntax::json_error(file, &error).cause))?;
+            fill_in_kind(&head, &mut value);
+            recognised += self.add(Document { file: head.file.clone(), path, value })?;
         }
         Ok(recognised)
     }
@@ -170,15 +190,17 @@ fn take_items(document: &mut Document) -> Option<(&'static str, Vec<Value>)> {
     if let Value::Array(items) = &mut document.value {
         return Some(("", std::mem::take(items)));
     }
-    let item_kind = document.kind()?.strip_suffix("List")?.to_owned();
-    let api_version = document.value.get("apiVersion").cloned().unwrap_or_default();
+    document.kind()?.strip_suffix("List")?;
     let mut items = std::mem::take(document.value.get_mut("items")?.as_array_mut()?);
-    // The API's own typed lists leave the kind off their items.
-    if !item_kind.is_empty() {
-        for item in items.iter_mut().filter_map(Value::as_object_mut) {
-            item.entry("kind").or_insert_with(|| item_kind.as_str().into());
-            item.entry("apiVersion").or_insert_with(|| api_version.clone());
-        }
-    }
+    items.iter_mut().for_each(|item| fill_in_kind(document, item));
     Some(("items", items))
+}
+
+/// The API's own typed lists leave the kind off their items.
+fn fill_in_kind(list: &Document, item: &mut Value) {
+    let kind = list.kind().and_then(|kind| kind.strip_suffix("List")).filter(|it| !it.is_empty());
+    if let (Some(kind), Some(item)) = (kind, item.as_object_mut()) {
+        item.entry("kind").or_insert_with(|| kind.into());
+        item.entry("apiVersion").or_insert_with(|| list.value["apiVersion"].clone());
+    }
 }

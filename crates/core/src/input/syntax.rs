@@ -2,7 +2,9 @@
 
 use std::borrow::Cow;
 
+use serde::Deserialize;
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use super::InputError;
 use crate::Place;
@@ -55,6 +57,27 @@ pub fn parse_documents(file: &str, text: &str) -> Result<Vec<Value>, InputError>
         parse_yaml(file, text)?
     };
     Ok(documents.into_iter().filter(|document| !document.is_null()).collect())
+}
+
+/// A Kubernetes list in JSON whose items are yet to be parsed. A large cluster's RBAC as one tree
+/// of values would take several times the memory of all the rest.
+#[derive(Deserialize)]
+pub(super) struct JsonList<'a> {
+    pub kind: String,
+    #[serde(default, rename = "apiVersion")]
+    pub api_version: Value,
+    #[serde(default)]
+    pub metadata: Value,
+    #[serde(borrow)]
+    pub items: Vec<&'a RawValue>,
+}
+
+impl<'a> JsonList<'a> {
+    /// `None` if the text is anything else.
+    pub fn of(text: &'a str) -> Option<Self> {
+        let text = Some(text).filter(|text| text.starts_with('{'))?;
+        serde_json::from_str(text).ok().filter(|list: &Self| list.kind.ends_with("List"))
+    }
 }
 
 fn parse_json(file: &str, text: &str) -> Result<Vec<Value>, InputError> {

@@ -126,22 +126,25 @@ pub fn compare_access(before: &Inventory, after: &Inventory) -> Vec<AccessChange
     let mut principals = before.principals();
     principals.extend(after.principals());
     let same_rbac = after.rbac.changed_since(&before.rbac).is_empty();
-    principals.values().filter_map(|arn| compare(before, after, arn, same_rbac)).collect()
+    let change = |arn| compare(before, after, arn, after.identity_of(arn), same_rbac);
+    principals.values().filter_map(change).collect()
 }
 
 /// `None` if the principal's access is the same.
 pub fn compare_principal(before: &Inventory, after: &Inventory, arn: &Arn) -> Option<AccessChange> {
-    compare(before, after, arn, false)
+    compare(before, after, arn, after.identity_of(arn), false)
 }
 
-/// `same_rbac` says that no binding or role differs that this principal's names could match.
+/// `new` is the principal's identity in `after`. `same_rbac` says that no binding or role differs
+/// that its names could match.
 pub(super) fn compare(
     before: &Inventory,
     after: &Inventory,
     principal: &Arn,
+    new: Lookup<Identity>,
     same_rbac: bool,
 ) -> Option<AccessChange> {
-    let (old, new) = (before.identity_of(principal), after.identity_of(principal));
+    let old = before.identity_of(principal);
     let difference = match (&old, &new) {
         (Lookup::Found(old), Lookup::Found(new)) if same_rbac && old.is_same_as(new) => {
             return None;

@@ -1,12 +1,13 @@
 //! Follows a series of states and compares again only the principals that a step touches.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use super::compare::{AccessChange, compare};
+use crate::access::identity::Identity;
 use crate::access::rbac::Subject;
 use crate::access::{AUTHENTICATED, template};
-use crate::inventory::Fact;
+use crate::inventory::{Fact, Lookup};
 use crate::{Arn, Inventory, PrincipalId};
 
 /// How the current state differs from the start. It finds what a step touched by comparing
@@ -16,13 +17,18 @@ pub struct Tracker {
     start: Inventory,
     current: Inventory,
     principals: BTreeMap<PrincipalId, Arn>,
+    names: Names,
+    changes: BTreeMap<PrincipalId, AccessChange>,
+}
+
+#[derive(Debug, Default)]
+struct Names {
     /// Who has had each name in any state so far.
-    holders: HashMap<Subject, BTreeSet<PrincipalId>>,
+    holders: HashMap<Subject, HashSet<PrincipalId>>,
     /// The same for names with a template, by the text in front of it.
-    prefix_holders: HashMap<Subject, BTreeSet<PrincipalId>>,
+    prefix_holders: HashMap<Subject, HashSet<PrincipalId>>,
     /// The subjects whose bindings have changed in any step so far.
     rebound: BTreeSet<Subject>,
-    changes: BTreeMap<PrincipalId, AccessChange>,
 }
 
 impl Tracker {
@@ -31,13 +37,11 @@ impl Tracker {
             start: start.clone(),
             current: start.clone(),
             principals: start.principals(),
-            holders: HashMap::new(),
-            prefix_holders: HashMap::new(),
-            rebound: BTreeSet::new(),
+            names: Names::default(),
             changes: BTreeMap::new(),
         };
-        for (id, arn) in tracker.principals.clone() {
-            tracker.note_names(&id, &arn);
+        for (id, arn) in &tracker.principals {
+            tracker.names.note(id, &start.identity_of(arn));
         }
         tracker
     }
@@ -56,9 +60,10 @@ impl Tracker {
         let previous = std::mem::replace(&mut self.current, next);
         let touched = self.touched_since(&previous);
         for id in &touched {
-            let Some(arn) = self.principals.get(id).cloned() else { continue };
-            let same_rbac = self.note_names(id, &arn);
-            match compare(&self.start, &self.current, &arn, same_rbac) {
+            let Some(arn) = self.principals.get(id) else { continue };
+            let identity = self.current.identity_of(arn);
+            let same_rbac = self.names.note(id, &identity);
+            match compare(&self.start, &self.current, arn, identity, same_rbac) {
                 Some(change) => self.changes.insert(id.clone(), change),
                 None => self.changes.remove(id),
             };
@@ -77,7 +82,7 @@ impl Tracker {
         let mut touched = BTreeSet::new();
         if touches_everyone {
             self.principals.extend(current.principals());
-            touched.extend(self.principals.keys().cloned());
+            touched = self.principals.keys().cloned().collect();
         }
         for arn in current.entries.changed_since(&previous.entries) {
             let id = PrincipalId::of(arn);
@@ -85,19 +90,22 @@ impl Tracker {
             touched.insert(id);
         }
         for subject in &rebound {
-            touched.extend(self.holders.get(subject).into_iter().flatten().cloned());
+            touched.extend(self.names.holders.get(subject).into_iter().flatten().cloned());
             let prefixes = (0..=subject.name.len()).filter_map(|end| subject.name.get(..end));
             for prefix in prefixes.map(|name| Subject { kind: subject.kind, name: name.into() }) {
-                touched.extend(self.prefix_holders.get(&prefix).into_iter().flatten().cloned());
+                touched
+                    .extend(self.names.prefix_holders.get(&prefix).into_iter().flatten().cloned());
             }
         }
-        self.rebound.extend(rebound);
+        self.names.rebound.extend(rebound);
         touched
     }
+}
 
+impl Names {
     /// Records the principal's present names, and says whether their bindings are as at the start.
-    fn note_names(&mut self, id: &PrincipalId, arn: &Arn) -> bool {
-        let Some(identity) = self.current.identity_of(arn).found() else { return true };
+    fn note(&mut self, id: &PrincipalId, identity: &Lookup<Identity>) -> bool {
+        let Lookup::Found(identity) = identity else { return true };
         let mut same_rbac = !self.rebound.contains(&Subject::group(AUTHENTICATED));
         for (kind, name) in identity.names() {
             let prefix = template::fixed_prefix(name);
