@@ -2,51 +2,59 @@
 
 moto's API picks ids and creation dates itself, and whether an access entry is stale depends on both.
 """
+
 import json
 import logging
 import os
 import sys
-from datetime import datetime, timezone
+from collections.abc import Callable, Iterable
+from datetime import UTC, datetime
+from typing import Any
+from wsgiref.types import StartResponse, WSGIEnvironment
 
 os.environ["MOTO_EC2_LOAD_DEFAULT_AMIS"] = "false"
 
 from moto.core.base_backend import BackendDict
 from moto.core.model_instances import reset_model_data
 from moto.iam.models import iam_backends
-from moto.kms.models import kms_backends
+from moto.kms.models import KmsBackend, kms_backends
 from moto.moto_server.werkzeug_app import DomainDispatcherApplication, create_backend_app
 from werkzeug.serving import make_server
 from werkzeug.wrappers import Request, Response
 
 
-def locate(arn):
+def locate(arn: str) -> tuple[Any, str, str]:
     """The IAM backend, path and name of an ARN."""
     _, partition, _, _, account, resource = arn.split(":", 5)
     parts = resource.split("/")
     return iam_backends[account][partition], "/".join(["", *parts[1:-1], ""]), parts[-1]
 
 
-def date(seconds):
-    return datetime.fromtimestamp(int(seconds), timezone.utc).replace(tzinfo=None)
+def date(seconds: float) -> datetime:
+    return datetime.fromtimestamp(int(seconds), UTC).replace(tzinfo=None)
 
 
-def reset():
+def reset() -> None:
     BackendDict.reset()
     reset_model_data()
 
 
-def put_principal(arn, id, created, trust):
+def put_principal(arn: str, id: str, created: float, trust: object) -> None:
     iam, path, name = locate(arn)
     if ":role/" in arn:
         known = [role for role in iam.roles.values() if role.name == name]
-        made = known[0] if known else iam.create_role(name, json.dumps(trust), path, None, "", [], "3600")
+        made = (
+            known[0]
+            if known
+            else iam.create_role(name, json.dumps(trust), path, None, "", [], "3600")
+        )
         iam.roles[id] = iam.roles.pop(made.id)
     else:
         made = iam.users.get(name) or iam.create_user(iam.region_name, name, path)
     made.id, made.create_date, made.path = id, date(created), path
 
 
-def delete_principal(arn):
+def delete_principal(arn: str) -> None:
     iam, _, name = locate(arn)
     if ":role/" in arn:
         del iam.roles[iam.get_role(name).id]
@@ -56,18 +64,23 @@ def delete_principal(arn):
         del iam.users[name]
 
 
-def put_profile(arn, role):
+def put_profile(arn: str, role: str) -> None:
     iam, path, name = locate(arn)
     iam.instance_profiles.pop(name, None)
     held = [r.name for r in iam.roles.values() if r.arn == role]
     iam.create_instance_profile(name, path, held)
 
 
-def put_key(metadata, policy, aliases):
+def put_key(metadata: dict[str, Any], policy: str | None, aliases: list[str]) -> None:
     _, _, _, region, account, resource = metadata["Arn"].split(":", 5)
     kms = kms_backends[account][region]
-    key = kms.create_key(policy, metadata.get("KeyUsage", "ENCRYPT_DECRYPT"),
-                         metadata.get("KeySpec", "SYMMETRIC_DEFAULT"), metadata.get("Description"), [])
+    key = kms.create_key(
+        policy,
+        metadata.get("KeyUsage", "ENCRYPT_DECRYPT"),
+        metadata.get("KeySpec", "SYMMETRIC_DEFAULT"),
+        metadata.get("Description"),
+        [],
+    )
     del kms.keys[key.id]
     key.id, key.arn = resource.removeprefix("key/"), metadata["Arn"]
     key.key_state = metadata.get("KeyState", "Enabled")
@@ -80,7 +93,7 @@ def put_key(metadata, policy, aliases):
         kms.create_alias(key.id, alias)
 
 
-def load_managed_policies(arn):
+def load_managed_policies(arn: str) -> None:
     """AWS's own policies are slow to load, and only Terraform asks for them."""
     iam, _, _ = locate(arn)
     if not iam.aws_managed_policies:
@@ -90,15 +103,16 @@ def load_managed_policies(arn):
         iam.managed_policies.update({policy.arn: policy for policy in iam.aws_managed_policies})
 
 
-def mend_security_group_rules():
+def mend_security_group_rules() -> None:
     """EC2 shows a description whatever a rule's source is, and asks no ports of protocol -1."""
     from moto.ec2.models.security_groups import SecurityGroupBackend, SecurityGroupRule
 
     SecurityGroupRule.description = property(
-        lambda rule: rule.ip_range.get("Description") or rule.source_group.get("Description"))
+        lambda rule: rule.ip_range.get("Description") or rule.source_group.get("Description")
+    )
     modify = SecurityGroupBackend.modify_security_group_rules
 
-    def modify_with_ports(backend, group_id, rules):
+    def modify_with_ports(backend: object, group_id: str, rules: dict[str, Any]) -> None:
         for rule in rules.values():
             if rule.get("IpProtocol") == "-1":
                 rule.update(FromPort=-1, ToPort=-1)
@@ -107,19 +121,34 @@ def mend_security_group_rules():
     SecurityGroupBackend.modify_security_group_rules = modify_with_ports
 
 
-def create_app(service):
+def mend_key_defaults() -> None:
+    """KMS describes a key that was made without a usage as one for encryption."""
+    create = KmsBackend.create_key
+
+    def create_with_usage(backend: object, *arguments: object, **named: object) -> object:
+        key = create(backend, *arguments, **named)
+        key.key_usage = key.key_usage or "ENCRYPT_DECRYPT"
+        return key
+
+    KmsBackend.create_key = create_with_usage
+
+
+def create_app(service: str) -> object:
     """moto loads a service when it is first called, and EC2 is slow to load."""
     if service == "ec2":
         mend_security_group_rules()
     return create_backend_app(service)
 
 
-OPERATIONS = {f.__name__: f for f in
-              (reset, put_principal, delete_principal, put_profile, put_key, load_managed_policies)}
+mend_key_defaults()
+OPERATIONS: dict[str, Callable[..., None]] = {
+    f.__name__: f
+    for f in (reset, put_principal, delete_principal, put_profile, put_key, load_managed_policies)
+}
 moto = DomainDispatcherApplication(create_app)
 
 
-def application(environ, start_response):
+def application(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
     if environ["PATH_INFO"] != "/sandbox":
         return moto(environ, start_response)
     try:
@@ -127,7 +156,7 @@ def application(environ, start_response):
             for name, arguments in json.loads(Request(environ).get_data()):
                 OPERATIONS[name](**arguments)
         reply = Response("")
-    except Exception as error:
+    except Exception as error:  # noqa: BLE001 - the caller shows whatever went wrong
         reply = Response(f"{name} {arguments}: {error!r}", status=500)
     return reply(environ, start_response)
 

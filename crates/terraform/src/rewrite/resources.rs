@@ -93,8 +93,8 @@ impl<'a> Writer<'a> {
         let names = ours.filter_map(|block| block.labels.get(1).map(|label| label.as_str()));
         let has_namesakes = self.namesakes().next().is_some();
         let is_ours = |(address, block): &(String, Vec<Step>)| {
-            !self.state.instances(address).any(|held| self.is_elsewhere(held))
-                && !(has_namesakes && self.declares_for_another(block))
+            let is_held_elsewhere = self.state.instances(address).any(|it| self.is_elsewhere(it));
+            !(is_held_elsewhere || has_namesakes && self.declares_for_another(block))
         };
         names
             .map(|name| (format!("{kind}.{name}"), vec![Step::block("resource", &[kind, name])]))

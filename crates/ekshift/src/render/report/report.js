@@ -28,7 +28,7 @@
 
   // Paper cannot be unfolded or paged through.
   addEventListener("beforeprint", () => {
-    document.querySelectorAll("details").forEach((details) => (details.open = true));
+    for (const details of document.querySelectorAll("details")) details.open = true;
     if (filter) show(Infinity);
   });
 
