@@ -79,12 +79,25 @@ impl Rollback<'_> {
     /// Gives the caller the entry that the run left it with, even if that has been deleted since.
     /// Says whether the user agreed.
     async fn readmit(&mut self, steps: &[Undoable]) -> Result<bool> {
-        let Runner { cluster, console, .. } = self.runner;
+        let Runner { cluster, console, journal, .. } = self.runner;
+        let (mut before, caller) =
+            (self.runner.state.clone(), PrincipalId::of(&cluster.kube.principal));
+        // The creator's entry is EKS's work, and no step of this era has it.
+        for step in journal.steps() {
+            let Action::SwitchMode { expected, .. } = step.action else { continue };
+            let own = expected.into_iter().find(|it| PrincipalId::of(&it.principal_arn) == caller);
+            if let Some(entry) = own.filter(|_| before.entries.of(&caller).is_empty()) {
+                before.entries.insert(entry);
+            }
+        }
+        steps.iter().for_each(|step| step.action.apply(&mut before));
+        if before.entries.of(&caller).is_empty() {
+            console.warn("the caller has no entry, and the journal does not say what it was");
+            return Ok(true);
+        }
         if !self.begin([], vec!["First, the caller's own entry is made anew.".to_owned()]) {
             return Ok(false);
         }
-        let mut before = self.runner.state.clone();
-        steps.iter().for_each(|step| step.action.apply(&mut before));
         match rows::readmit_caller(&Entries { cluster, console, before: &before }).await {
             Ok(()) | Err(Error::Unauthenticated(_) | Error::TimedOut(_)) => Ok(true),
             Err(error) => Err(error),

@@ -6,7 +6,7 @@ use crate::access::identity::Via;
 use crate::plan::ConfigMapData;
 use crate::{Action, Arn, AuthenticationMode, Rule, Severity, StepId, text};
 
-pub(super) const RULES: &[&Rule] = &[&ACCOUNT_MAPPED, &SECTION_BROKEN, &LEFT_INERT];
+pub(super) const RULES: &[&Rule] = &[&ACCOUNT_MAPPED, &SECTION_BROKEN, &LEFT_INERT, &ROWS_OUT];
 
 const ACCOUNT_MAPPED: Rule = Rule {
     code: "account-mapped",
@@ -39,6 +39,16 @@ const LEFT_INERT: Rule = Rule {
              suits you; until then, an edit to it has no effect.",
 };
 
+const ROWS_OUT: Rule = Rule {
+    code: "rehearsal-unfinished",
+    severity: Severity::Warning,
+    acceptable: false,
+    title: "An `apply` has taken the rows out of aws-auth",
+    manual: "A run is rehearsing API mode, or was killed while it did. Only access entries admit anyone \
+             now, and the plan compares with that, not with the rows.\n\n\
+             If no run is under way, `apply` carries on and `ekshift rollback` puts the rows back.",
+};
+
 impl Planner<'_, '_> {
     pub(super) fn finish_in_api_mode(&mut self, after_rehearsal: Vec<Action>) {
         let now = self.now;
@@ -49,6 +59,13 @@ impl Planner<'_, '_> {
                 None => self.report_inert(),
             }
             return;
+        }
+        if on_record.is_some() && now.aws_auth().is_none_or(AwsAuth::maps_nobody) {
+            let message = "a run has taken its rows out and has not finished";
+            let cluster = text::shell_word(now.cluster_name());
+            let help =
+                format!("apply again, or put them back with: ekshift rollback --cluster {cluster}");
+            self.draft.report(ROWS_OUT.finding("aws-auth", message).help(help));
         }
         now.aws_auth().into_iter().for_each(|aws_auth| self.report_what_is_lost(aws_auth));
         if !self.switches_to_api() {

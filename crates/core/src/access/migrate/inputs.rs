@@ -130,7 +130,11 @@ impl Planner<'_, '_> {
     fn missing(&mut self, what: &str, gap: &str, effect: &str, commands: &str) {
         let commands: Vec<String> =
             commands.lines().map(|command| format!("  {command}")).collect();
-        let help = format!("plan with --cluster, or add to --from:\n{}", commands.join("\n"));
+        let lead = match self.now.caller {
+            Some(_) => "read the cluster as someone who may, with --profile or --kube-role-arn",
+            None => "plan with --cluster",
+        };
+        let help = format!("{lead}, or add to --from:\n{}", commands.join("\n"));
         let message = format!("not collected ({gap}), so {effect}");
         self.draft.report(INPUT_MISSING.finding(what, message).help(help));
         self.draft.not_evaluated(what, gap);

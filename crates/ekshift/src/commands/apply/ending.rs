@@ -68,7 +68,10 @@ fn explain(page: &mut Page, cluster: &str, end: End) -> Verdict {
         page.styled(0, &[(CAUTION, "Stopped: "), (anstyle::Style::new(), why)])
     };
     let again = Some(("To carry on:", this_command()));
-    let replan = |purpose| Some((purpose, format!("ekshift plan --cluster {cluster} --out PLAN")));
+    // A plan keeps its target but not the file's name, and without one it means the default.
+    let replan = |purpose| {
+        Some((purpose, format!("ekshift plan --cluster {cluster} YOUR_OPTIONS --out PLAN")))
+    };
     let (status, next) = match end {
         End::Finished { held_back, blockers, unread }
             if held_back.is_empty() && unread.is_empty() =>
@@ -89,7 +92,12 @@ fn explain(page: &mut Page, cluster: &str, end: End) -> Verdict {
             list(page, &held_back);
             findings::write(page, &blockers, 0);
             findings::write_not_evaluated(page, &unread, MOST_LISTED);
-            (Status::Unfinished, replan("Once that is mended, plan again with the same options:"))
+            (
+                Status::Unfinished,
+                replan(
+                    "Once that is mended, plan again with the same --target, --only and --creator:",
+                ),
+            )
         }
         End::Declined => {
             stopped(page, "you did not want to go ahead");
@@ -110,7 +118,10 @@ fn explain(page: &mut Page, cluster: &str, end: End) -> Verdict {
             list(page, &steps);
             findings::write(page, &blockers, 0);
             let status = if blockers.is_empty() { Status::Unfinished } else { Status::Blocked };
-            (status, replan("Plan again with the same options, and apply that:"))
+            (
+                status,
+                replan("Plan again with the same --target, --only and --creator, and apply that:"),
+            )
         }
         End::RolledBack { remarks, left } => {
             if left.is_empty() {

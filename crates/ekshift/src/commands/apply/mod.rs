@@ -48,7 +48,8 @@ crash, a signal or expired credentials, run the same command again.";
 
 pub fn run(args: Args) -> Result<Status> {
     let file = files::name(&args.plan);
-    let plan = Plan::read(&file, &files::read(&args.plan)?)?;
+    let how = "apply takes the file that `ekshift plan --cluster NAME --out FILE` writes";
+    let plan = Plan::read(&file, &files::read(&args.plan).context(how)?)?;
     let planned = plan.cluster.as_ref().filter(|_| plan.applicable).with_context(|| {
         format!("{file} is a preview, made without all the facts; plan again with --cluster NAME")
     })?;

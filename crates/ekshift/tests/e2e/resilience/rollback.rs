@@ -105,6 +105,20 @@ fn a_caller_who_is_locked_out_gets_back_in_with_iam_rights() {
 
 #[test]
 #[ignore = "needs the sandbox's tools: run `cargo xtask e2e`"]
+fn the_creator_gets_back_the_entry_that_eks_made() {
+    let sandbox = Sandbox::builder().skip("addons").start().unwrap();
+    let (creator, ekshift) = (sandbox.creator(), Ekshift::new(&sandbox));
+    let plan = ekshift.plan(&["--only", "access", "--creator", &creator]);
+    Point::kill_where(&sandbox, ekshift.apply_command(&plan, &[]), rows_are_out);
+    ekshift.run(&["plan", "--cluster", "shop", "--only", "access"]).says("rehearsal-unfinished");
+
+    sandbox.eks("DELETE", &sandbox.entry_path(&creator), json!({})).unwrap();
+    ekshift.rollback().succeeds().says("IAM rights alone");
+    assert_eq!(sandbox.can(&creator, &Question::new("*", "*")).unwrap(), Answer::Allowed);
+}
+
+#[test]
+#[ignore = "needs the sandbox's tools: run `cargo xtask e2e`"]
 fn with_kubernetes_out_of_reach_it_takes_back_the_entries() {
     let sandbox = in_dual_mode();
     let (start, ekshift) = (ClusterState::of(&sandbox), Ekshift::new(&sandbox));
