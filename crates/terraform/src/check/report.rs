@@ -89,10 +89,11 @@ impl Findings {
 }
 
 fn hidden(finding: Finding, secrets: &Secrets) -> Finding {
-    let address = finding.address.clone();
     let mut subject = secrets.hide(&finding.subject);
     // `accept` must still be able to tell one finding from another.
-    if let Some(address) = address.as_ref().filter(|a| subject.contains(HIDDEN) && **a != subject) {
+    if let Some(address) =
+        finding.address.as_ref().filter(|a| subject.contains(HIDDEN) && **a != subject)
+    {
         subject = format!("{subject} in {address}");
     }
     let (message, help) = (secrets.hide(&finding.message), secrets.hide(&finding.help));

@@ -54,11 +54,14 @@ impl<'p> TerraformPlan<'p> {
         if !resource.is_unknown(path) {
             return resource.writes() && resource.has_unknown(path);
         }
+        if resource.stays() {
+            return true;
+        }
         // What `each` refers to may be for any other attribute, so it is not followed.
         let own =
             leads(&self.expression(resource, path), &address::split(&resource.address).0, None);
         let trace = self.follow_as(own, false);
-        resource.stays() || trace.reaches_a_resource || trace.is_partial
+        trace.reaches_a_resource || trace.is_partial
     }
 
     /// Empty for a resource that has left the configuration.

@@ -48,9 +48,10 @@ impl Writer<'_> {
     /// Other roots may link to the same file, and would get the edit without their own scaffolding.
     pub fn report_links(&mut self) {
         let Ok(folder) = self.root.folder.canonicalize() else { return };
-        for file in self.root.files.iter().filter(|file| file.changed_text().is_some()) {
+        for file in &self.root.files {
             let real = Path::new(&file.name).canonicalize().ok();
-            let Some(real) = real.filter(|real| !real.starts_with(&folder)) else { continue };
+            let outside = real.filter(|real| !real.starts_with(&folder));
+            let Some(real) = outside.filter(|_| file.changed_text().is_some()) else { continue };
             let why = format!(
                 "This is a link to {}. Other roots that use that file would get a part of this stage.",
                 real.display()

@@ -110,13 +110,14 @@ fn of_principal(access: &Access, resource: &Resource, entry: &AccessEntry) -> Op
 
 /// Whether an entry's unknown ARN is that of a new service-linked role.
 pub fn is_of_linked_role(access: &Access, entry: &Resource) -> bool {
+    if entry.kind != Kind::Entry || !entry.is_unknown("principal_arn") {
+        return false;
+    }
     let expression = access.cluster.plan.expression(entry, "principal_arn");
     let is_linked = |reference: &Value| {
         reference.as_str().is_some_and(|it| it.starts_with("aws_iam_service_linked_role."))
     };
-    entry.kind == Kind::Entry
-        && entry.is_unknown("principal_arn")
-        && expression["references"].as_array().is_some_and(|all| all.iter().all(is_linked))
+    expression["references"].as_array().is_some_and(|all| all.iter().all(is_linked))
 }
 
 fn service_linked() -> Refusal {

@@ -25,8 +25,9 @@ pub fn check(cluster: &Cluster, findings: &mut Findings) {
         Key::Existing(arn) => Some(arn),
         Key::New(_) | Key::Unknown => None,
     };
-    let is_added = key::before(cluster).is_none();
-    let Some(arn) = key::before(cluster).or_else(added) else { return };
+    let in_use = key::before(cluster);
+    let is_added = in_use.is_none();
+    let Some(arn) = in_use.or_else(added) else { return };
     for key in cluster.plan.find(Kind::Key, "arn", arn.as_str()) {
         // The replica and external kinds of key spell it `enabled`.
         let flag = ["is_enabled", "enabled"]
