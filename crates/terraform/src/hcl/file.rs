@@ -62,6 +62,21 @@ impl File {
         self.top().at(path)
     }
 
+    /// Every step that a path into this file can begin with.
+    pub fn declarations(&self) -> Vec<Step> {
+        let mut steps: Vec<Step> = self.body.attributes().map(|it| Step::key(&it.key)).collect();
+        for block in self.body.blocks() {
+            let labels: Vec<&str> = block.labels.iter().map(|label| label.as_str()).collect();
+            steps.push(Step::block(&block.ident, &labels));
+            if block.has_ident("locals") {
+                steps.extend(
+                    block.body.attributes().map(|it| Step::Local(it.key.as_str().to_owned())),
+                );
+            }
+        }
+        steps
+    }
+
     pub fn source(&self, node: Node) -> &str {
         node.span().and_then(|span| self.text.get(span)).unwrap_or_default()
     }

@@ -67,7 +67,7 @@ impl<'a> Draft<'a> {
         edit: impl FnOnce(&mut File) -> Result<(), NotEditable>,
     ) {
         if self.root.file_to_edit(path).is_none_or(|file| edit(file).is_err()) {
-            self.ask(path, "This is computed or overridden, so ekshift does not edit it.", paste);
+            self.ask(path, "this is computed or overridden, so ekshift does not edit it", paste);
         }
         self.needs_apply = true;
     }
@@ -157,7 +157,7 @@ impl<'a> Draft<'a> {
         }
         let module = self.root.module_mut(id);
         let path = module.folder.join(file_name);
-        let files = &mut module.files;
+        let files = module.files.edit();
         let at = files.iter().position(|file| Path::new(&file.name).with_extension("tf") == path);
         let at = at.unwrap_or_else(|| {
             files.extend(File::parse(&path.to_string_lossy(), None));
@@ -165,7 +165,7 @@ impl<'a> Draft<'a> {
         });
         if files.get_mut(at).is_none_or(|file| file.add_blocks(&[], blocks).is_err()) {
             let paste: String = blocks.iter().map(Block::to_string).collect();
-            let why = format!("{file_name} cannot be added to.");
+            let why = format!("{file_name} cannot be added to");
             self.ask(&CodePath { module: id, steps: Vec::new() }, &why, &paste);
         }
     }

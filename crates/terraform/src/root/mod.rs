@@ -3,6 +3,7 @@
 
 mod disk;
 mod evaluate;
+mod files;
 mod locate;
 mod module;
 mod path;
@@ -68,9 +69,9 @@ impl Root {
             let file = read_file(&folder.join(terragrunt::FILE))?;
             let unit = terragrunt.insert(Terragrunt::new(ModuleId(1), &file));
             top.caller = Some(unit.inputs.clone());
-            others.push(Module { folder: folder.into(), files: vec![file], ..Module::default() });
+            others.push(Module { folder: folder.into(), files: file.into(), ..Module::default() });
         } else if top.is_empty() {
-            let cause = "there is no Terraform code in this folder";
+            let cause = "there is no Terraform code in this folder; name the one where you run `terraform apply`";
             return Err(Error::new(&folder.to_string_lossy(), cause));
         }
         let mut loaded: Vec<&String> = names.iter().filter(|it| is_loaded_by_itself(it)).collect();
@@ -185,7 +186,7 @@ impl Root {
             return None;
         }
         let at = self.position(path)?;
-        self.module_mut(path.module).files.get_mut(at)
+        self.module_mut(path.module).files.edit().get_mut(at)
     }
 
     /// Where the value at `path` is written, if the code there only hands it on: from a variable
@@ -245,7 +246,7 @@ impl Root {
         let Some(copy) = terragrunt::cached(self.folder(), source) else { return Ok(None) };
         let Ok(Some(mut module)) = read_source(&copy, &unit.inputs, true) else { return Ok(None) };
         // The folder's own files are in the cache too, as they were at Terragrunt's last run.
-        module.files.retain(|file| {
+        module.files.edit().retain(|file| {
             let name = Path::new(&file.name).file_name().unwrap_or_default();
             !self.folder().join(name).exists()
         });
@@ -316,7 +317,7 @@ impl Root {
 
     /// Every file that may have been edited.
     pub(crate) fn files(&self) -> impl Iterator<Item = &File> {
-        self.modules.iter().flat_map(|module| &module.files).chain(&self.var_file)
+        self.modules.iter().flat_map(|module| module.files.iter()).chain(&self.var_file)
     }
 }
 

@@ -9,13 +9,14 @@ use hcl_edit::structure::Block;
 use serde_json::Value;
 
 use super::disk::{names_in, read_file, read_json};
+use super::files::Files;
 use super::{CodePath, SCAFFOLDING};
 use crate::hcl::{File, Node, Reference, Step, references_in};
 
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Module {
     pub folder: PathBuf,
-    pub files: Vec<File>,
+    pub files: Files,
     /// The name and content of each `.tf.json` file. These are never edited.
     pub(super) json_files: Vec<(String, Value)>,
     /// Its instance in the state, such as `module.platform[0]`.
@@ -49,7 +50,7 @@ impl Module {
                 None => name.ends_with(".tofu"),
             };
             if is_code && !name.ends_with(SCAFFOLDING) {
-                module.files.push(read_file(&path)?);
+                module.files.edit().push(read_file(&path)?);
             } else if name.ends_with(".tf.json") || name.ends_with(".tofu.json") {
                 module.json_files.push((path.display().to_string(), read_json(&path)?));
             }
@@ -65,7 +66,8 @@ impl Module {
     pub(super) fn position(&self, path: &[Step]) -> Option<usize> {
         let mut best = None;
         let mut most = 0;
-        for (at, file) in self.files.iter().enumerate() {
+        for &at in self.files.declaring(path.first()?) {
+            let file = &self.files[at];
             let held = (1..=path.len()).take_while(|&end| file.get(&path[..end]).is_some()).count();
             if held > most && !is_override(file) {
                 best = Some(at);
@@ -177,7 +179,7 @@ impl Module {
     /// Every place that refers to something whose name begins with `names`.
     pub fn uses_of(&self, names: &[&str]) -> Vec<Place> {
         let mut places = Vec::new();
-        for file in &self.files {
+        for file in self.files.iter() {
             let uses = references_in(file.top()).into_iter().filter(|it| it.starts_with(names));
             places.extend(uses.map(|reference| file.place_of(reference.span.start)));
         }

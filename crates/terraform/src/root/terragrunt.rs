@@ -49,7 +49,7 @@ impl Terragrunt {
             let Some(path) = path.and_then(|path| path.to_text()) else { continue };
             // An included file is evaluated as if it were in the folder.
             let mut included = root.clone();
-            included.module_mut(module).files = vec![read_file(&root.folder().join(path))?];
+            included.module_mut(module).files = read_file(&root.folder().join(path))?.into();
             if included.has(&self.source) {
                 source = Evaluator::new(&included, state).text(&self.source).unwrap_or_default();
             }

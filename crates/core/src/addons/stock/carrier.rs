@@ -1,5 +1,7 @@
 //! How a setting is written in the configuration values, and read back from them.
 
+use std::collections::BTreeSet;
+
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -145,24 +147,39 @@ impl Carrier {
             (Form::Port, Some(live)) => live.as_str()?.strip_prefix(':')?.into(),
             (Form::ComputeType, Some(live)) => (live == "fargate").then_some("Fargate")?.into(),
             (Form::Variable | Form::Volume | Form::Mount, Some(live)) => {
-                self.list_with(items(values::get(values, &path)), self.rest(setting)?, live)?
+                return self.add_items(values, &[(setting, live)]);
             }
         };
+        Some(self.with_value(values, &path, value))
+    }
+
+    fn with_value(&self, values: &Values, path: &[String], value: Value) -> Values {
         let mut values = values.clone();
-        values::set(&mut values, &path, value);
+        values::set(&mut values, path, value);
         if let Some(switch) = &self.unless {
             values::set(&mut values, &keys(switch), false.into());
         }
-        Some(values)
+        values
     }
 
-    fn list_with(&self, list: &[Value], name: &str, live: &Value) -> Option<Value> {
+    /// `values` with the settings at the end of this carrier's list, in place of their namesakes.
+    pub fn add_items(&self, values: &Values, settings: &[(&str, &Value)]) -> Option<Values> {
         let key = self.item_key()?;
-        let as_variable = || Values::from_iter([("value".to_owned(), live.clone())]);
-        let mut item = live.as_object().cloned().unwrap_or_else(as_variable);
-        item.insert(key.to_owned(), name.into());
-        let others = list.iter().filter(|other| other[key] != name).cloned();
-        Some(others.chain([item.into()]).collect())
+        let mut names = BTreeSet::new();
+        let mut added = Vec::new();
+        for (setting, live) in settings {
+            let name = self.rest(setting)?;
+            let as_variable = || Values::from_iter([("value".to_owned(), (*live).clone())]);
+            let mut item = live.as_object().cloned().unwrap_or_else(as_variable);
+            item.insert(key.to_owned(), name.into());
+            names.insert(name);
+            added.push(Value::from(item));
+        }
+        let path = self.root();
+        let mut list = items(values::get(values, &path)).to_vec();
+        list.retain(|item| !item[key].as_str().is_some_and(|name| names.contains(name)));
+        list.extend(added);
+        Some(self.with_value(values, &path, list.into()))
     }
 
     /// The settings that `values` declare through this carrier.

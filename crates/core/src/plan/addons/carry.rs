@@ -3,9 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Planner;
+use super::placing::{carry_all, may_be_carried, paths_of};
 use crate::addons::equality::same;
-use crate::addons::secrets::has_hidden;
-use crate::addons::stock::Carrier;
 use crate::addons::values::{self, Values};
 use crate::addons::{AddonVersion, Comparison, Edit, Fate, Refusal, Schema};
 use crate::cluster::KubernetesVersion;
@@ -71,9 +70,8 @@ impl Planner<'_> {
             lost.retain(|refusal| !refusal.path.is_empty());
             lost.iter().for_each(|refusal| values::remove(&mut carried, &refusal.path));
             if let Some(comparison) = &self.comparison {
-                for edit in self.to_carry(comparison, &values::merged(earlier, &wanted)) {
-                    carried = carry(comparison, edit, &carried, schema).unwrap_or(carried);
-                }
+                let edits = self.to_carry(comparison, &values::merged(earlier, &wanted));
+                carried = carry_all(comparison, &edits, carried, schema);
             }
             let refused = schema.refusals(&values::merged(&carried, &wanted));
             lost.retain(|refusal| values::get(&wanted, &refusal.path).is_none());
@@ -157,56 +155,4 @@ impl Planner<'_> {
         };
         offer.versions.iter().find(|it| *it > version && schema(it).is_some_and(&holds)).cloned()
     }
-}
-
-/// The places in the values where an edit may go.
-fn paths_of(comparison: &Comparison, edit: &Edit) -> Vec<Vec<String>> {
-    let carriers = comparison.stock().carriers_of(edit);
-    let own = comparison.path_of_value(&edit.setting).map(<[String]>::to_vec);
-    carriers.filter_map(|it| it.path(&edit.setting)).chain(own).collect()
-}
-
-/// Whether some version's values could hold it.
-pub(super) fn may_be_carried(comparison: &Comparison, edit: &Edit) -> bool {
-    !paths_of(comparison, edit).is_empty()
-}
-
-/// `values` with the edit in them, if they lack it and the schema has a place for it.
-pub(super) fn carry(
-    comparison: &Comparison,
-    edit: &Edit,
-    values: &Values,
-    schema: &Schema,
-) -> Option<Values> {
-    let declared = comparison.stock().declared_by(values);
-    if declared
-        .get(&edit.setting)
-        .is_some_and(|it| same(&edit.setting, Some(it), edit.live.as_ref()))
-    {
-        return None;
-    }
-    let refusals = schema.refusals(values).len();
-    if let Some(path) = comparison.path_of_value(&edit.setting) {
-        let value = edit.live.clone().filter(|it| !it.is_null() && !has_hidden(it))?;
-        let mut with_value = values.clone();
-        values::set(&mut with_value, path, value);
-        return (schema.refusals(&with_value).len() <= refusals).then_some(with_value);
-    }
-    let write = |carrier: &Carrier, values: &Values, setting: &str, live| {
-        carrier.write(values, setting, live).filter(|it| schema.refusals(it).len() <= refusals)
-    };
-    comparison.stock().carriers_of(edit).find_map(|carrier| {
-        let with_edit = write(carrier, values, &edit.setting, edit.live.as_ref());
-        // What is left of an affinity is still worth sending when a part of it was taken away.
-        if !carrier.is_sent_whole() || with_edit.is_none() && edit.fate != Fate::Unsure {
-            return with_edit;
-        }
-        let siblings = comparison
-            .live
-            .iter()
-            .filter(|(name, _)| carrier.covers(name) && !declared.contains_key(*name));
-        Some(siblings.fold(with_edit.unwrap_or_else(|| values.clone()), |values, (name, live)| {
-            write(carrier, &values, name, Some(live)).unwrap_or(values)
-        }))
-    })
 }

@@ -5,6 +5,7 @@ mod handover;
 mod hops;
 mod lists;
 mod patch;
+mod placing;
 mod report;
 mod review;
 mod role;

@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 use serde_json::json;
 
 use super::Planner;
-use super::carry::{Hop, carry, may_be_carried};
+use super::carry::Hop;
 use super::lists::dropped_items_finding;
+use super::placing::{carry, may_be_carried};
 use crate::action::Action;
 use crate::addons::values::{self, Values};
 use crate::addons::{AddonVersion, Edit, Fate, Refusal, dropped_items};

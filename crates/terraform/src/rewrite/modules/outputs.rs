@@ -12,7 +12,7 @@ use crate::root::{CodePath, Module};
 pub(super) fn replace_removed(draft: &mut Draft, home: &Home, outputs: &[RemovedOutput]) {
     let Some(&call) = home.cluster.calls().last() else {
         let names = text::list(outputs.iter().map(|output| output.name));
-        let message = format!("The new version lacks these outputs: {names}.");
+        let message = format!("the new version lacks these outputs: {names}");
         let finding = rules::REMOVED_OUTPUT.finding(home.name, message).severity(Severity::Note);
         return draft
             .findings
@@ -40,12 +40,13 @@ pub(super) fn replace_removed(draft: &mut Draft, home: &Home, outputs: &[Removed
                 let finding = match output.replacement {
                     Some((replacement, comparison)) if !left.contains(&place) => {
                         let message = format!(
-                            "The new version has no such output, so this now uses {replacement}. {comparison}"
+                            "the new version has no such output, so this now uses {replacement}. \
+                             {comparison}"
                         );
                         rules::REMOVED_OUTPUT.finding(&subject, message).severity(Severity::Note)
                     }
                     _ => rules::REMOVED_OUTPUT
-                        .finding(&subject, "The new version has no such output.")
+                        .finding(&subject, "the new version has no such output")
                         .help(output.advice),
                 };
                 draft.findings.push(finding.at(place));
@@ -63,7 +64,7 @@ fn keep_null(draft: &mut Draft, home: &Home, reference: &str) {
         if draft.root.source(&path) == Some(reference) {
             draft.set(&path, Code::source("null"));
             let message =
-                "The new version has no such output. It was null here, which is now written out.";
+                "the new version has no such output. It was null here, which is now written out";
             let finding =
                 rules::REMOVED_OUTPUT.finding(reference, message).severity(Severity::Note);
             draft.findings.push(finding.at(draft.root.place(&path)));
@@ -83,7 +84,7 @@ pub(super) fn refuse_whole_module(draft: &mut Draft, home: &Home) {
     let Some(&call) = home.cluster.calls().last() else { return };
     if draft.root.module(home.block.module).reads(&["module", call], true) {
         let why =
-            "The code uses the module as a whole, so ekshift cannot see which outputs are read.";
+            "the code uses the module as a whole, so ekshift cannot see which outputs are read";
         let finding =
             rules::REMOVED_OUTPUT.finding(&home.block, why).at(draft.root.place(&home.block));
         draft.findings.push(finding.help("name each output that is used"));
@@ -92,7 +93,7 @@ pub(super) fn refuse_whole_module(draft: &mut Draft, home: &Home) {
 
 /// What cannot be replaced is still a use afterwards, and is reported as one.
 fn replace(module: &mut Module, names: [&str; 3], old: &str, replacement: &str) {
-    for file in &mut module.files {
+    for file in module.files.edit() {
         let mut uses = references_in(file.top());
         uses.retain(|reference| reference.starts_with(&names));
         // From the end, so that the other offsets stay.
