@@ -12,6 +12,7 @@ pub mod encryption;
 pub mod examples;
 pub mod fact;
 pub mod finding;
+mod hash;
 pub mod helm;
 pub mod iam_policy;
 pub mod input;

@@ -15,6 +15,7 @@ const CORE: &[&str] = &[
     "arn",
     "syntax",
     "fact",
+    "hash",
     // Model
     "owner",
     "cluster",

@@ -3,6 +3,7 @@
 mod access;
 mod check;
 mod dump;
+mod first_run;
 mod live;
 mod logs;
 mod measure;
@@ -45,6 +46,7 @@ enum Part {
     Check,
     Logs,
     Roll,
+    FirstRun,
 }
 
 struct Bench {
@@ -110,6 +112,9 @@ pub fn run(args: &Args) -> Result<()> {
     }
     if wants(Part::Roll) {
         print(roll::figures(&bench)?);
+    }
+    if wants(Part::FirstRun) {
+        print(vec![first_run::figure()?]);
     }
     Ok(())
 }

@@ -1,11 +1,11 @@
 //! Finds the few rules that could allow a permission, among thousands of bindings or of rules.
 
-use std::collections::HashMap;
 use std::ptr;
 
 use super::permission::{Permission, Right};
 use super::rbac::PolicyRule;
 use super::rights::{Grant, Reason};
+use crate::hash::HashMap;
 
 /// The key of the rules that name a URL or have a wildcard in a resource.
 const ANY_RESOURCE: &str = "*";
@@ -21,11 +21,11 @@ pub(super) struct GrantIndex<'a> {
 
 impl<'a> GrantIndex<'a> {
     pub fn new(grants: &'a [Grant<'a>]) -> Self {
-        let mut by_namespace = HashMap::<_, Vec<_>>::new();
+        let mut by_namespace = HashMap::<_, Vec<_>>::default();
         for grant in grants {
             by_namespace.entry(exact_namespace(grant)).or_default().push(grant);
         }
-        Self { by_namespace, roles: HashMap::new() }
+        Self { by_namespace, roles: HashMap::default() }
     }
 
     /// Whether there is a grant of the very same role in the same namespace.
@@ -60,7 +60,7 @@ fn exact_namespace<'a>(grant: &Grant<'a>) -> Option<&'a str> {
 }
 
 fn by_resource(rules: &[PolicyRule]) -> RulesByResource<'_> {
-    let mut index = RulesByResource::new();
+    let mut index = RulesByResource::default();
     for rule in rules {
         if !rule.non_resource_urls.is_empty() || rule.resources.iter().any(|it| it.contains('*')) {
             index.entry(ANY_RESOURCE).or_default().push(rule);

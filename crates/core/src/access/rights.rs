@@ -98,6 +98,21 @@ pub struct Rights<'a> {
 
 impl<'a> Rights<'a> {
     pub fn of(identity: Option<&'a Identity>, session: &Session, rbac: &'a Rbac) -> Self {
+        Self::through(identity, session, rbac, |_| true)
+    }
+
+    /// The same answer as [`Self::is_admin`], without looking at the bindings in namespaces.
+    pub fn would_be_admin(identity: &Identity, session: &Session, rbac: &Rbac) -> bool {
+        let is_cluster_wide = |binding: &&Binding| binding.key.namespace.is_none();
+        Rights::through(Some(identity), session, rbac, is_cluster_wide).is_admin()
+    }
+
+    fn through(
+        identity: Option<&'a Identity>,
+        session: &Session,
+        rbac: &'a Rbac,
+        counts: impl Fn(&&Binding) -> bool,
+    ) -> Self {
         let subjects = identity.and_then(|identity| {
             let expand = |(kind, name)| Some(Subject { kind, name: session.expand(name)?.into() });
             identity.names().map(expand).collect::<Option<Vec<Subject>>>()
@@ -120,7 +135,7 @@ impl<'a> Rights<'a> {
             }
         }
         for subject in subjects.into_iter().chain([Subject::group(AUTHENTICATED)]) {
-            grants.extend(rbac.bindings_of(&subject).map(|binding| Grant {
+            grants.extend(rbac.bindings_of(&subject).filter(&counts).map(|binding| Grant {
                 namespace: binding.key.namespace.as_deref(),
                 rules: rbac.rules_of(binding),
                 reason: Reason::Binding(binding, subject.clone()),

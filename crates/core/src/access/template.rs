@@ -15,7 +15,7 @@ const MAX_SESSION_NAME: usize = 64;
 
 /// Expands what is the same for every login of `principal`. Only roles have a session name.
 pub fn settle(text: &str, principal: &Arn) -> String {
-    if !text.contains("{{") {
+    if !text.contains('{') {
         return text.to_owned();
     }
     let text = text.replace(ACCOUNT_ID, principal.account());
@@ -41,7 +41,7 @@ pub fn varies(text: &str) -> bool {
 }
 
 fn first_template(text: &str) -> Option<(usize, &'static str)> {
-    text.find("{{")?;
+    text.find('{')?;
     PER_LOGIN.into_iter().filter_map(|template| Some((text.find(template)?, template))).min()
 }
 

@@ -160,7 +160,7 @@ impl Inventory {
     /// Whether every ordinary login of this principal is known to be allowed everything.
     pub fn is_administrator(&self, principal: &Arn) -> bool {
         let Lookup::Found(identity) = self.identity_of(principal) else { return false };
-        Rights::of(Some(&identity), &Session::default(), &self.rbac).is_admin()
+        Rights::would_be_admin(&identity, &Session::default(), &self.rbac)
     }
 
     /// Those that a person or a pipeline can act as: nobody can assume a service-linked role.

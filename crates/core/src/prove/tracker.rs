@@ -1,6 +1,6 @@
 //! Follows a series of states and compares again only the principals that a step touches.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::compare::{AccessChange, compare};
@@ -9,6 +9,7 @@ use crate::access::rbac::Subject;
 use crate::access::{AUTHENTICATED, template};
 use crate::arn::{Arn, PrincipalId};
 use crate::fact::{Fact, Lookup};
+use crate::hash::{HashMap, HashSet};
 use crate::inventory::Inventory;
 
 /// How the current state differs from the start. It finds what a step touched by comparing

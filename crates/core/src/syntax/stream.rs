@@ -147,6 +147,16 @@ impl<'a> Stream<'a> {
         }
     }
 
+    /// The next value as it is written.
+    pub fn text(&mut self) -> Result<&str> {
+        self.peek()?;
+        let begin = self.bytes_taken();
+        self.value::<IgnoredAny>()?;
+        let length = (self.bytes_taken() - begin) as usize;
+        str::from_utf8(&self.buffer[self.start - length..self.start])
+            .map_err(|_| self.failure(Fault::NotJson, "this is not UTF-8; save the file as UTF-8"))
+    }
+
     /// Passes over a value of any size, and still checks that it is JSON.
     pub fn skip(&mut self) -> Result {
         let first = self.peek()?;
@@ -273,6 +283,10 @@ impl<'a> Stream<'a> {
         &self.buffer[self.start..]
     }
 
+    fn bytes_taken(&self) -> u64 {
+        self.total_bytes - self.unread().len() as u64
+    }
+
     fn position(&self) -> Position {
         let mut position = self.counted.get();
         let read = &self.buffer[position.offset..self.start];
@@ -288,7 +302,7 @@ impl<'a> Stream<'a> {
 
     fn cut_off(&mut self) -> Failure {
         self.start = self.buffer.len();
-        self.failure(Fault::Final, "the JSON ends early; the file is cut off")
+        self.failure(Fault::Final, "the JSON ends early; the file is cut off, so save it again")
     }
 }
 
@@ -312,6 +326,8 @@ mod tests {
         for cut in 0..=value.len() {
             let text = format!("{}[{value}]", " ".repeat(CHUNK_BYTES - 1 - cut));
             assert_eq!(skip(text.as_bytes()), Ok(()), "{cut}");
+            let mut stream = Stream::new("f", text.as_bytes(), BOUNDS).unwrap();
+            assert_eq!(stream.text(), Ok(text.trim_start()), "{cut}");
             let read = Stream::new("f", text.as_bytes(), BOUNDS).unwrap().value();
             assert_eq!(read, Ok([value.parse::<serde_json::Value>().unwrap()]), "{cut}");
         }

@@ -3,9 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::rc::Rc;
 
-use serde::{Deserialize, Deserializer};
-use serde_json::value::RawValue;
-
 /// The text of one value.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Json(Rc<str>);
@@ -16,9 +13,9 @@ impl Json {
     }
 }
 
-impl<'de> Deserialize<'de> for Json {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        <&RawValue>::deserialize(deserializer).map(|raw| Self(raw.get().into()))
+impl From<&str> for Json {
+    fn from(text: &str) -> Self {
+        Self(text.into())
     }
 }
 
@@ -40,18 +37,16 @@ pub struct Document {
     pub configuration: Configuration,
 }
 
-#[derive(Debug, PartialEq, Deserialize)]
+#[derive(Debug, PartialEq)]
 pub struct ResourceChange {
     pub address: Rc<str>,
-    #[serde(default)]
     pub mode: Box<str>,
-    #[serde(rename = "type")]
     pub type_name: Box<str>,
     pub change: Change,
     pub action_reason: Option<Json>,
 }
 
-#[derive(Debug, Default, PartialEq, Deserialize)]
+#[derive(Debug, Default, PartialEq)]
 pub struct Change {
     pub actions: Option<Json>,
     pub before: Option<Json>,
@@ -81,34 +76,13 @@ impl Change {
     }
 }
 
-#[derive(Debug, Deserialize)]
-pub struct StateResource {
-    pub address: Rc<str>,
-    #[serde(default)]
-    mode: Box<str>,
-    #[serde(rename = "type")]
-    pub type_name: Box<str>,
-    values: Option<Json>,
-    sensitive_values: Option<Json>,
-}
-
-impl From<StateResource> for ResourceChange {
-    fn from(stored: StateResource) -> Self {
-        let StateResource { address, mode, type_name, values, sensitive_values } = stored;
-        let change =
-            Change { before: values, before_sensitive: sensitive_values, ..Change::default() };
-        Self { address, mode, type_name, change, action_reason: None }
-    }
-}
-
 #[derive(Debug, Default, PartialEq)]
 pub struct Configuration {
     pub provider_config: BTreeMap<String, Provider>,
     pub root_module: Module,
 }
 
-#[derive(Debug, Default, PartialEq, Deserialize)]
-#[serde(default)]
+#[derive(Debug, Default, PartialEq)]
 pub struct Provider {
     pub name: String,
     pub module_address: String,
@@ -124,8 +98,7 @@ pub struct Module {
 }
 
 /// A `resource`, `data` or `module` block.
-#[derive(Debug, Default, PartialEq, Deserialize)]
-#[serde(default)]
+#[derive(Debug, Default, PartialEq)]
 pub struct Block {
     pub address: Box<str>,
     pub provider_config_key: Box<str>,

@@ -211,6 +211,9 @@ mod tests {
             r#""planned_values":{"root_module":{"resources":[{"a" 1}]}}"#,
             r#""variables":{"a":}"#,
             r#""resource_changes":[]"#,
+            r#""resource_drift":[{"address":"aws_eks_cluster.a","change":{}}]"#,
+            r#""resource_drift":[{"address":"aws_eks_cluster.a","type":"aws_eks_cluster"}]"#,
+            r#""resource_drift":[{"type":"aws_s3_bucket","change":{"a" 1}}]"#,
         ] {
             let json = format!(r#"{{"format_version":"1.2","resource_changes":[],{rest}}}"#);
             assert!(PlanText::read("plan", json.as_bytes()).is_err(), "{rest}");

@@ -6,6 +6,7 @@
 pub(crate) mod address;
 mod document;
 mod input;
+mod items;
 mod principals;
 mod references;
 mod resource;

@@ -5,8 +5,8 @@ use std::rc::Rc;
 
 use ekshift_core::syntax::stream::{Fault, Result, Stream};
 
-use super::Kind;
-use super::document::{Block, Document, Json, Module, ResourceChange, StateResource};
+use super::document::{Block, Document, Json, Module};
+use super::items;
 
 /// Resources, blocks of code and providers together. Each takes about a kilobyte beside its text.
 const MAX_KEPT: usize = 1_000_000;
@@ -47,7 +47,7 @@ impl Sieve {
             return Err(stream.failure(Fault::NotJson, format!("`{key}` is there twice")));
         }
         match key {
-            "format_version" => self.document.format_version = stream.value()?,
+            "format_version" => self.document.format_version = items::json(stream)?,
             "errored" => self.document.errored = stream.value()?,
             // It repeats the changes. Going by its layout saves `skip` from starting over.
             "planned_values" => each_resource(stream, &mut Stream::skip)?,
@@ -70,8 +70,7 @@ impl Sieve {
     }
 
     fn change(&mut self, stream: &mut Stream) -> Result {
-        let mut resource: ResourceChange = stream.value()?;
-        if Kind::of(&resource.type_name).is_some() {
+        if let Some(mut resource) = items::resource_change(stream)? {
             self.count(stream)?;
             resource.change.share_repetitions(&mut self.shared);
             self.planned.insert(resource.address.clone());
@@ -81,8 +80,9 @@ impl Sieve {
     }
 
     fn drift(&mut self, stream: &mut Stream) -> Result {
-        let resource: ResourceChange = stream.value()?;
-        if Kind::of(&resource.type_name).is_some() && resource.change.after.is_none() {
+        if let Some(resource) = items::resource_change(stream)?
+            && resource.change.after.is_none()
+        {
             self.count(stream)?;
             self.document.vanished.insert(resource.address);
         }
@@ -90,10 +90,9 @@ impl Sieve {
     }
 
     fn stored(&mut self, stream: &mut Stream) -> Result {
-        let resource: StateResource = stream.value()?;
-        if Kind::of(&resource.type_name).is_some() && !self.planned.contains(&resource.address) {
+        if let Some(resource) = items::stored(stream, &self.planned)? {
             self.count(stream)?;
-            self.document.unchanged.push(resource.into());
+            self.document.unchanged.push(resource);
         }
         Ok(())
     }
@@ -103,7 +102,7 @@ impl Sieve {
             "provider_config" => stream.object(|stream, name| {
                 self.count(stream)?;
                 let providers = &mut self.document.configuration.provider_config;
-                providers.insert(name.to_owned(), stream.value()?);
+                providers.insert(name.to_owned(), items::provider(stream)?);
                 Ok(())
             })?,
             "root_module" => self.document.configuration.root_module = self.module(stream)?,
@@ -116,8 +115,7 @@ impl Sieve {
         let mut module = Module::default();
         stream.object(|stream, key| match key {
             "resources" => stream.list(|stream| {
-                let block: Block = stream.value()?;
-                if declares_what_is_read(&block) {
+                if let Some(block) = items::block(stream)? {
                     self.count(stream)?;
                     module.resources.push(block);
                 }
@@ -127,7 +125,7 @@ impl Sieve {
                 module.module_calls.insert(name.to_owned(), self.call(stream)?);
                 Ok(())
             }),
-            "outputs" => stream.value().map(|outputs| module.outputs = outputs),
+            "outputs" => items::json(stream).map(|outputs| module.outputs = outputs),
             _ => stream.skip(),
         })?;
         module.resources.sort_by(|a, b| a.address.cmp(&b.address));
@@ -140,11 +138,8 @@ impl Sieve {
         let mut module = Module::default();
         stream.object(|stream, key| {
             match key {
-                "expressions" => block.expressions = stream.value()?,
-                "for_each_expression" => block.for_each_expression = stream.value()?,
-                "depends_on" => block.depends_on = stream.value()?,
                 "module" => module = self.module(stream)?,
-                _ => stream.skip()?,
+                _ => items::argument(stream, key, &mut block)?,
             }
             Ok(())
         })?;
@@ -159,11 +154,6 @@ impl Sieve {
         }
         Ok(())
     }
-}
-
-fn declares_what_is_read(block: &Block) -> bool {
-    let address = block.address.strip_prefix("data.").unwrap_or(&block.address);
-    address.split('.').next().and_then(Kind::of).is_some()
 }
 
 /// Goes through a tree of modules, as the state and the planned values have it.

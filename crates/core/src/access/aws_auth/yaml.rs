@@ -150,12 +150,14 @@ fn fields(children: &[Rc<Node>]) -> Result<BTreeMap<String, Rc<Node>>, &'static 
 }
 
 fn scalar(text: String, is_plain: bool) -> Value {
-    const BOOLEANS: &str =
-        "y Y yes Yes YES n N no No NO true True TRUE false False FALSE on On ON off Off OFF";
     match text.as_str() {
         _ if !is_plain => Value::Text(text),
         "" | "~" | "null" | "Null" | "NULL" => Value::Null,
-        word if BOOLEANS.split(' ').any(|b| b == word) || is_number(word) => Value::NotText(text),
+        "y" | "Y" | "yes" | "Yes" | "YES" | "n" | "N" | "no" | "No" | "NO" | "true" | "True"
+        | "TRUE" | "false" | "False" | "FALSE" | "on" | "On" | "ON" | "off" | "Off" | "OFF" => {
+            Value::NotText(text)
+        }
+        word if is_number(word) => Value::NotText(text),
         _ => Value::Text(text),
     }
 }
