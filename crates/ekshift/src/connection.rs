@@ -89,7 +89,10 @@ impl ConnectionArgs {
     async fn open(&self, cluster: &str, mut options: aws::Options) -> Result<Cluster> {
         let arn = cluster_arn(cluster)?;
         if let (Some(arn), Some(region)) = (&arn, &self.region) {
-            ensure!(arn.region() == region, "--region is {region}, but the cluster is {arn}");
+            ensure!(
+                arn.region() == region,
+                "--region is {region}, but the cluster is {arn}; leave --region out"
+            );
         }
         let name = arn.as_ref().map_or(cluster, Arn::name);
         let of_arn = arn.as_ref().map(|arn| arn.region().to_owned());

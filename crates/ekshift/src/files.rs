@@ -85,7 +85,7 @@ impl Opened {
 }
 
 fn too_large(name: &str) -> String {
-    format!("{name} is larger than {} MiB", MAX_FILE_BYTES >> 20)
+    format!("{name} is larger than {} MiB; check that it is the right file", MAX_FILE_BYTES >> 20)
 }
 
 /// Without a file, the default target.

@@ -51,4 +51,8 @@ pub fn error(error: &anyhow::Error) {
     let text = format!("{error:#}");
     let lines: Vec<String> = text.lines().map(|line| shorten(line, LONGEST_ERROR_LINE)).collect();
     remark(&lines.join("\n"));
+    let of_a_call = error.downcast_ref::<ekshift_live::Error>();
+    if let Some(step) = of_a_call.and_then(ekshift_live::Error::next_step) {
+        remark(&format!("fix: {step}"));
+    }
 }

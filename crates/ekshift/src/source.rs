@@ -72,7 +72,8 @@ impl SourceArgs {
             let account = inventory.account().unwrap_or(creator.account());
             ensure!(
                 creator.account() == account,
-                "--creator {creator} is not in the cluster's account, {account}"
+                "--creator {creator} is not in the cluster's account, {account}; name the \
+                 principal that created this cluster, or leave --creator out"
             );
             inventory.creator = Some(inventory.iam.real_arn(creator));
         }
@@ -102,7 +103,8 @@ pub fn read_paths(paths: &[PathBuf], logs_since: Option<Timestamp>) -> Result<In
         }
         ensure!(
             recognised > 0,
-            "{}: nothing here is a snapshot, a Kubernetes object or AWS CLI output that ekshift reads",
+            "{}: nothing here is a snapshot, a Kubernetes object or AWS CLI output that ekshift \
+             reads; `ekshift snapshot --cluster NAME --out FILE` saves what it needs",
             files::name(path)
         );
     }

@@ -65,6 +65,30 @@ impl Error {
         }
     }
 
+    /// What the user can do, for the errors whose own words do not say it.
+    pub fn next_step(&self) -> Option<&'static str> {
+        match self {
+            Self::Denied { .. } => {
+                Some("grant that permission, or use --profile to act as someone who has it")
+            }
+            Self::Credentials(_) => {
+                Some("log in again, or choose other credentials with --profile")
+            }
+            Self::Unauthenticated(_) => Some(
+                "use --profile or --kube-role-arn to act as someone with a row in aws-auth or an \
+                 access entry",
+            ),
+            Self::Unreachable { .. } => Some(
+                "check the network and any HTTPS_PROXY. A private cluster needs a proxy, or a \
+                 tunnel and --kube-server",
+            ),
+            Self::Aws { .. } | Self::Kube { .. } => {
+                Some("mend what the answer names, or wait if the fault may pass. Then try again")
+            }
+            _ => None,
+        }
+    }
+
     /// For a wait whose end was the step's check.
     pub(crate) fn timeout_fails_check(self) -> Self {
         match self {

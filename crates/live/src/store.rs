@@ -36,7 +36,10 @@ fn content<T: DeserializeOwned>(object: &Value, key: &str) -> Result<T> {
     stored::refuse_other_formats(&Document::new("the cluster", object.clone()))?;
     serde_json::from_str(text(object, &format!("/data/{key}"))).map_err(|error| {
         let name = text(object, "/metadata/name");
-        Error::Refused(format!("the ConfigMap kube-system/{name} is damaged: {error}"))
+        Error::Refused(format!(
+            "the ConfigMap kube-system/{name} is damaged: {error}. {}",
+            stored::IF_DAMAGED
+        ))
     })
 }
 

@@ -113,8 +113,13 @@ impl<'a> FactReader<'a> {
     fn add(&mut self, document: &'a Document) -> Result<(), InputError> {
         if let Some(record) = Unfinished::from_config_map(&document.value) {
             let damaged = |error| {
-                document
-                    .error("data", format!("the record of an unfinished step is damaged: {error}"))
+                document.error(
+                    "data",
+                    format!(
+                        "the record of an unfinished step is damaged: {error}. {}",
+                        crate::syntax::stored::IF_DAMAGED
+                    ),
+                )
             };
             let record = record.map_err(damaged)?;
             self.records.insert(record.action.addon().to_owned(), record.into());

@@ -75,7 +75,13 @@ impl KubernetesDocuments {
     fn read_run(&mut self, document: &Document) -> Result<(), InputError> {
         let Some(text) = config_map_data(document)?.remove(RunRecord::KEY) else { return Ok(()) };
         let record = serde_json::from_str(&text).map_err(|error| {
-            document.error("data", format!("the record of an unfinished run is damaged: {error}"))
+            document.error(
+                "data",
+                format!(
+                    "the record of an unfinished run is damaged: {error}. {}",
+                    crate::syntax::stored::IF_DAMAGED
+                ),
+            )
         })?;
         self.run.insert((), record, document, "the record of an unfinished run")
     }

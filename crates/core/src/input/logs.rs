@@ -72,7 +72,10 @@ impl LogDocuments {
 
     fn add(&mut self, file: &str, event: &Event) -> Result<bool, InputError> {
         if self.tally.is_past_its_limit() {
-            let cause = format!("the logs name too many principals: the limit is {MAX_PRINCIPALS}");
+            let cause = format!(
+                "the logs name too many principals: the limit is {MAX_PRINCIPALS}. Choose a \
+                 shorter period with --logs"
+            );
             return Err(InputError::new(file, cause));
         }
         Ok(self.tally.add(event))

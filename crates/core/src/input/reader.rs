@@ -225,7 +225,10 @@ impl Reader {
             None => Ok(()),
             Some((name, file)) => Err(InputError::new(
                 file,
-                format!("this is about the cluster {name}, but {our_file} is about {ours}"),
+                format!(
+                    "this is about the cluster {name}, but {our_file} is about {ours}; give one \
+                     cluster's files, or use `ekshift fleet` for several"
+                ),
             )),
         }
     }

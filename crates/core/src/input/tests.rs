@@ -82,7 +82,8 @@ fn documents_of_another_cluster_are_refused() {
     let error = read_files(&[("a.json", cluster("API")), ("b.json", group)]).unwrap_err();
     assert_eq!(
         error.to_string(),
-        "b.json: this is about the cluster blog, but a.json is about shop"
+        "b.json: this is about the cluster blog, but a.json is about shop; give one cluster's \
+         files, or use `ekshift fleet` for several"
     );
 }
 

@@ -30,7 +30,10 @@ pub fn decode<'a>(file: &str, bytes: &'a [u8]) -> Result<Cow<'a, str>, InputErro
         return Err(InputError { place, cause });
     }
     if is_damaged {
-        return Err(InputError::new(file, "the file begins as UTF-16 but is cut off or damaged"));
+        return Err(InputError::new(
+            file,
+            "the file begins as UTF-16 but is cut off or damaged; save it again",
+        ));
     }
     // A file that was converted twice has a second mark.
     if text.starts_with('\u{feff}') {
@@ -126,7 +129,7 @@ fn parse_yaml(file: &str, text: &str) -> Result<Vec<Value>, InputError> {
 
 pub fn json_error(file: &str, error: &serde_json::Error) -> InputError {
     let cause = if error.is_eof() {
-        "the JSON ends early; the file is cut off".to_owned()
+        "the JSON ends early; the file is cut off, so save it again".to_owned()
     } else {
         without_position(&error.to_string())
     };
@@ -219,7 +222,8 @@ mod tests {
         let error = parse_documents("roles.json", "{\"Roles\": [{\"Pa").unwrap_err();
         assert_eq!(
             error.to_string(),
-            "roles.json, line 1, column 15: the JSON ends early; the file is cut off"
+            "roles.json, line 1, column 15: the JSON ends early; the file is cut off, so save it \
+             again"
         );
     }
 

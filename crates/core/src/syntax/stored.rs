@@ -18,6 +18,10 @@ pub fn config_map(name: &str, mut data: Value) -> Value {
     })
 }
 
+/// Ends the error about one that does not parse.
+pub const IF_DAMAGED: &str =
+    "Correct it with `kubectl edit`. Do not delete it, since it may hold what a rollback needs";
+
 /// The first release wrote format 1, and did not say so.
 pub fn refuse_other_formats(config_map: &Document) -> Result<(), InputError> {
     match config_map.value["data"][KEY].as_str() {

@@ -23,7 +23,8 @@ impl Target {
         if documents.len() > 1 {
             return Err(InputError::new(
                 file,
-                "a target is one document, and this file has several",
+                "a target is one document, and this file has several; merge them, and take out \
+                 the `---` between them",
             ));
         }
         // The default target has one-way steps, so a file that failed to be written must not mean it.

@@ -63,7 +63,7 @@ fn a_key_block_in_an_override_file_is_not_doubled() {
         "",
     ));
     world.write("override.tf", &world.read("main.tf"));
-    assert_blocked(&world.stage(&[]), "An override file decides encryption_config");
+    assert_blocked(&world.stage(&[]), "an override file decides encryption_config");
 }
 
 #[test]
@@ -166,7 +166,7 @@ fn a_file_that_is_linked_from_another_folder_is_not_edited() {
     std::fs::copy(world.path("main.tf"), &real).unwrap();
     std::fs::remove_file(world.path("main.tf")).unwrap();
     std::os::unix::fs::symlink(&real, world.path("main.tf")).unwrap();
-    assert_blocked(&world.stage(&[]), "This is a link to");
+    assert_blocked(&world.stage(&[]), "this is a link to");
     assert_eq!(std::fs::read_to_string(real).unwrap(), CODE);
 }
 

@@ -61,7 +61,7 @@ fn without_a_lock_a_module_beside_the_cluster_shows_that_the_provider_is_old() {
 #[test]
 fn a_vpc_module_that_cannot_be_carried_over_is_named() {
     for code in [vpc("2.78.0", ""), vpc("3.14.2", "  enable_ipv6 = var.ipv6\n")] {
-        assert!(refusal(&on_aws_4(&code)).contains("This version of the VPC module"));
+        assert!(refusal(&on_aws_4(&code)).contains("this version of the VPC module"));
     }
     let code = vpc("~> 5.0", "");
     let world = on_aws_4(&code);

@@ -91,7 +91,12 @@ pub(super) fn record_path(addon: &str) -> String {
 pub(super) async fn read_record(kube: &Kube, addon: &str) -> Result<Option<Unfinished>> {
     let path = record_path(addon);
     let record = kube.get(&path).await?.as_ref().and_then(Unfinished::from_config_map);
-    record.transpose().map_err(|error| Error::Refused(format!("{path} is damaged: {error}")))
+    record.transpose().map_err(|error| {
+        Error::Refused(format!(
+            "{path} is damaged: {error}. {}",
+            ekshift_core::syntax::stored::IF_DAMAGED
+        ))
+    })
 }
 
 pub(super) async fn write_record(kube: &Kube, record: &Unfinished) -> Result<()> {

@@ -136,5 +136,8 @@ pub async fn sts_url(region: &str, fips: bool, dual_stack: bool) -> Result<Strin
 }
 
 fn no_endpoint(region: &str, error: &(dyn std::error::Error + 'static)) -> Error {
-    Error::Refused(format!("AWS has no endpoint for the region `{region}`: {}", root_cause(error)))
+    Error::Refused(format!(
+        "AWS has no endpoint for the region `{region}`: {}; check --region",
+        root_cause(error)
+    ))
 }

@@ -40,7 +40,10 @@ pub async fn read(log: Log<'_>, since: Timestamp, tally: &mut Tally) -> Result<(
         }
         let reached = events.last().and_then(|event| event.timestamp).unwrap_or_default() / 1000;
         if reached <= start {
-            return Err(Error::Refused(format!("the log has over {MOST_ROWS} lines in a second")));
+            return Err(Error::Refused(format!(
+                "the log has over {MOST_ROWS} lines in a second; choose a period without it with \
+                 --logs"
+            )));
         }
         window = (reached - start + 1) / 2;
         start = reached;
@@ -68,7 +71,9 @@ async fn query(log: Log<'_>, start: i64, stop: i64) -> Result<GetQueryResultsOut
             // Until then, the rows are only some.
             Some(QueryStatus::Complete) => Ok(Some(reply)),
             Some(QueryStatus::Scheduled | QueryStatus::Running) | None => Ok(None),
-            Some(status) => Err(Error::Refused(format!("a query of the log ended as {status}"))),
+            Some(status) => Err(Error::Refused(format!(
+                "a query of the log ended as {status}; try again, or a shorter period with --logs"
+            ))),
         }
     };
     log.console.poll("a query of the log", LONGEST_QUERY, look).await

@@ -129,7 +129,7 @@ const TO_V4: Upgrade = Upgrade {
             name: "kubernetes_config_map_id",
             replacement: Some((
                 "eks_cluster_id",
-                "That waits for the cluster as well, but has another value.",
+                "That waits for the cluster as well, but has another value",
             )),
             is_null_from: None,
             advice: "to make node groups wait for the cluster, use eks_cluster_id",

@@ -152,7 +152,7 @@ const TO_V19: Upgrade = Upgrade {
     ],
     removed_outputs: &[RemovedOutput {
         name: "cluster_id",
-        replacement: Some(("cluster_name", "That is the cluster's name, as this was.")),
+        replacement: Some(("cluster_name", "That is the cluster's name, as this was")),
         is_null_from: None,
         advice: "use cluster_name",
     }],

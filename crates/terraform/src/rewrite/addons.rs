@@ -160,7 +160,7 @@ fn would_lose_its_identity(home: &Home, addon: &ManagedAddon) -> bool {
 
 fn report_identity(draft: &mut Draft, path: &CodePath, wanted: Wanted, paste: &str) {
     let why = format!(
-        "{} has a pod identity association, which a resource without that block would remove.",
+        "{} has a pod identity association, which a resource without that block would remove",
         wanted.name
     );
     let severity = if wanted.is_changing { Severity::Blocker } else { Severity::Warning };

@@ -46,8 +46,8 @@ pub(super) fn stage_before<'a>(root: &Root, draft: &Draft, home: &Home<'a>) -> O
     first.needs_apply = true;
     first.upgrades_provider = true;
     let message = format!(
-        "Access entries need the AWS provider 5.34 or later, so this stage moves to \"{CONSTRAINT}\" \
-         and leaves the cluster as it is. The rest of your code may need edits for it."
+        "access entries need the AWS provider 5.34 or later, so this stage moves to \"{CONSTRAINT}\" \
+         and leaves the cluster as it is. The rest of your code may need edits for it"
     );
     let finding = rules::PROVIDER_TOO_OLD.finding("hashicorp/aws", message);
     first.findings.push(finding.help(HELP).severity(Severity::Warning));
@@ -68,7 +68,7 @@ fn raise_constraints(draft: &mut Draft, home: &Home, lowest: Version, constraint
         }
         if draft.root.module(path.module).is_downloaded {
             let why =
-                format!("This downloaded or generated code rules out the AWS provider {lowest}.");
+                format!("this downloaded or generated code rules out the AWS provider {lowest}");
             let paste = format!(
                 "# Change it where it comes from, or take a newer release, and run `init`.\n\
                  version = \"{constraint}\""
@@ -85,7 +85,7 @@ pub(super) fn move_to_6(draft: &mut Draft, home: &Home) {
     raise_constraints(draft, home, LOWEST_6, CONSTRAINT_6);
     draft.upgrades_provider = true;
     let message = "v21 needs the AWS provider 6.28 or later, so this stage moves to it. Every other \
-                   module has to allow it, and the rest of your code may need edits for it.";
+                   module has to allow it, and the rest of your code may need edits for it";
     let finding = rules::PROVIDER_TOO_OLD.finding("hashicorp/aws", message);
     draft.findings.push(finding.help(HELP).severity(Severity::Warning));
 }
@@ -106,7 +106,7 @@ fn limit(draft: &mut Draft) {
         draft.set(&aws, whole);
     } else if draft.root.is_terragrunt() {
         // A module may have only one `required_providers`, and Terragrunt may generate it.
-        let why = "The AWS provider's version is set outside this folder.";
+        let why = "the AWS provider's version is set outside this folder";
         draft.ask(&aws, why, &format!("aws = {}", whole.render("")));
     } else {
         let block = Block::new("required_providers", &[]).set("aws", whole);

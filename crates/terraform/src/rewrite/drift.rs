@@ -66,16 +66,16 @@ fn report(draft: &mut Draft, cut: &Cut, written: &Rows, is_complete: bool, at: &
     for arn in written.keys().chain(live.keys()).collect::<BTreeSet<_>>() {
         let message = match (written.get(arn), live.get(arn)) {
             (Some(code), None) => format!(
-                "The code maps it to {}, but aws-auth has no such row. It gains no access.",
+                "the code maps it to {}, but aws-auth has no such row. It gains no access",
                 show(code)
             ),
             (Some(code), Some(live)) if code != live => format!(
-                "The code maps it to {}, and aws-auth to {}, which is kept.",
+                "the code maps it to {}, and aws-auth to {}, which is kept",
                 show(code),
                 show(live)
             ),
             (None, Some(live)) if is_complete && !live.1.contains("system:nodes") => format!(
-                "aws-auth maps it to {}, and the code does not. Its access is kept.",
+                "aws-auth maps it to {}, and the code does not. Its access is kept",
                 show(live)
             ),
             _ => continue,

@@ -67,7 +67,7 @@ fn take_out(draft: &mut Draft, home: &Home, release: &Resource) {
     let is_shared = home.is_shared || has_namesakes || home.neighbours().next().is_some();
     if is_shared || !release.module.is_empty() {
         let why = format!(
-            "{} lies in a module, or its code may serve other releases or clusters.",
+            "{} lies in a module, or its code may serve other releases or clusters",
             release.address()
         );
         let paste = format!(
@@ -84,7 +84,7 @@ fn take_out(draft: &mut Draft, home: &Home, release: &Resource) {
         draft.remove(&block);
     }
     for place in draft.root.module(TOP).uses_of(&[&release.kind, &release.name]) {
-        let why = format!("This refers to {}, which the stage takes out.", release.declaration());
+        let why = format!("this refers to {}, which the stage takes out", release.declaration());
         let finding = by_hand(&draft.root, &block, &why, "# take the reference out");
         draft.findings.push(finding.at(place));
     }

@@ -75,8 +75,8 @@ pub(super) fn write(draft: &mut Draft, home: &Home, cut: &Cut) {
         draft.after_apply.extend(commands_to_rewrite_secrets(home, key));
     }
     if is_on.is_none() && !is_lacking && !is_passed {
-        let why = "The cluster has a key, and ekshift cannot tell whether this code turns \
-                   encryption on. If it does not, Terraform replaces the cluster.";
+        let why = "the cluster has a key, and ekshift cannot tell whether this code turns \
+                   encryption on. If it does not, Terraform replaces the cluster";
         let finding = rules::CODE_DIFFERS.finding(home.cluster.address(), why);
         let finding = finding.at(draft.root.place(&home.block));
         draft.findings.push(finding.help("run `ekshift check` on every plan before it is applied"));
@@ -151,14 +151,14 @@ fn write_block(draft: &mut Draft, home: &Home, key: &Arn, is_lacking: bool) {
     } else if passing::is_supplied(&draft.root, home, &home.block, &KEY) {
         supply(draft, home, key);
     } else if draft.value(&key_path).as_str().is_some_and(|written| written != key.as_str()) {
-        let message = format!("The cluster's key is {key}, and a key cannot be changed.");
+        let message = format!("the cluster's key is {key}, and a key cannot be changed");
         let finding = rules::CODE_DIFFERS.finding(home.cluster.address(), message);
         let finding = finding.at(draft.root.place(&key_path));
         draft.findings.push(finding.help("set key_arn to the cluster's key"));
     } else if is_lacking && !draft.root.has(&fixed) {
         if draft.root.override_of(&fixed).or(draft.root.override_of(&generated)).is_some() {
-            let why = "An override file decides encryption_config. Without that block, Terraform \
-                       replaces a cluster that has a key.";
+            let why = "an override file decides encryption_config. Without that block, Terraform \
+                       replaces a cluster that has a key";
             return draft.ask(&home.block, why, &literal.to_string());
         }
         turn_off(draft, home, key, &generated);
@@ -254,7 +254,7 @@ fn ask(draft: &mut Draft, home: &Home, key: &Arn) {
         }
     };
     let why = "ekshift cannot set this cluster's key here. Without it, Terraform replaces a cluster \
-               that has one. Apply the edit, so that the state shows it.";
+               that has one. Apply the edit, so that the state shows it";
     draft.ask(&home.block, why, &paste);
 }
 

@@ -195,8 +195,8 @@ fn text_to_paste(root: &Root, home: &Home, cut: &Cut, path: &CodePath) -> String
 
 /// For whoever can change the remote code, and wants it to say the mode.
 fn offer_edit(draft: &mut Draft, home: &Home, cut: &Cut, path: &CodePath) {
-    let why = "This remote code sets no authentication mode, so the switch is a printed AWS CLI \
-               command, which takes a few minutes and which Terraform does not undo.";
+    let why = "this remote code sets no authentication mode, so the switch is a printed AWS CLI \
+               command, which takes a few minutes and which Terraform does not undo";
     let mut finding = rules::MODULE_NOT_HANDLED.finding(path, why).at(draft.root.place(path));
     // From an older version, no one edit gives the code a mode.
     if home.written_dialect().is_none_or(|dialect| dialect.upgrade.is_some()) {
@@ -209,14 +209,14 @@ fn offer_edit(draft: &mut Draft, home: &Home, cut: &Cut, path: &CodePath) {
 fn ask(draft: &mut Draft, home: &Home, cut: &Cut, path: &CodePath, reason: &str) {
     let paste = text_to_paste(&draft.root, home, cut, path);
     let why = format!(
-        "The mode of {} has to be {}, and ekshift cannot set it: {reason}.",
+        "the mode of {} has to be {}, and ekshift cannot set it: {reason}",
         home.cluster.address(),
         Code::text(cut.wanted.mode).inline()
     );
     let mut help = format!("make this edit, apply it, then run this again:{}", indented(&paste));
     let is_switching = cut.live.mode != cut.wanted.mode;
     if is_switching && home.obstacle.is_some() {
-        help += "\nOr migrate with `ekshift apply`. This then writes the entries and add-ons beside the module.";
+        help += "\nor migrate with `ekshift apply`. This then writes the entries and add-ons beside the module";
     }
     let severity = if is_switching { Severity::Blocker } else { Severity::Warning };
     draft.findings.push(by_hand(&draft.root, path, &why, "").help(help).severity(severity));

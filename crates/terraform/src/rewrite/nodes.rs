@@ -56,7 +56,7 @@ pub(super) fn write(draft: &mut Draft, home: &Home, cut: &Cut) {
     let groups = held(&draft.root, home, GROUP);
     let Some(resource) = groups.into_iter().find(|it| it.text("/node_group_name") == Some(name))
     else {
-        let why = format!("The node group {name} is not in this root's state.");
+        let why = format!("the node group {name} is not in this root's state");
         let help =
             "use the root that has it, or else `ekshift apply`; or leave it out of roll_nodes";
         return draft.findings.push(
@@ -67,7 +67,7 @@ pub(super) fn write(draft: &mut Draft, home: &Home, cut: &Cut) {
     let block = declaration_of(&resource.address());
     if !resource.module.is_empty() || !resource.index.is_null() || home.is_shared {
         let why = format!(
-            "{} lies in a module, or its block serves other groups too.",
+            "{} lies in a module, or its block serves other groups too",
             resource.address()
         );
         return draft.ask(&block, &why, &by_hand(action, group.origin()));
@@ -143,7 +143,7 @@ fn remove(draft: &mut Draft, resource: &Resource, block: &CodePath) {
     let top = draft.root.module(block.module);
     let references = top.reach(top.files.iter().map(|file| file.top()));
     if references.iter().any(|reference| reference.starts_with(&names)) {
-        let why = format!("Other code refers to {}, which this stage removes.", resource.address());
+        let why = format!("other code refers to {}, which this stage removes", resource.address());
         return draft.ask(
             block,
             &why,

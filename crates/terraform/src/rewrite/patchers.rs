@@ -43,7 +43,7 @@ pub(super) fn find(root: &Root, cut: &Cut) -> Vec<Finding> {
                 let is_named = |it: &&ObjectName| names.contains(&it.name);
                 let Some(object) = stock.object_names().find(is_named) else { continue };
                 let why = format!(
-                    "It edits {} of {}, which would undo what EKS writes there, or fail.",
+                    "it edits {} of {}, which would undo what EKS writes there, or fail",
                     object.name, stock.name
                 );
                 let address = format!("{}.{}", kind.as_str(), name.as_str());

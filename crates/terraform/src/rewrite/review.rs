@@ -37,7 +37,7 @@ pub(super) fn report(draft: &mut Draft, before: &Root, home: &Home, cut: &Cut) {
 fn refusal(root: &Root, home: &Home, cut: &Cut) -> Option<Finding> {
     let live = cut.live;
     if live.run.is_some() {
-        let why = "An `ekshift apply` on this cluster has not finished.";
+        let why = "an `ekshift apply` on this cluster has not finished";
         let finding = rules::PLAN_NOT_APPLICABLE.finding(home.name, why);
         return Some(finding.help("run it again, or `ekshift rollback`"));
     }
@@ -47,11 +47,11 @@ fn refusal(root: &Root, home: &Home, cut: &Cut) -> Option<Finding> {
             && matches!(live.addons.managed.get(name), Lookup::Unknown(_))
     });
     let why = if !cut.planned.plan.applicable || live.rbac.gap.is_some() {
-        "The plan is a preview, made without RBAC or IAM."
+        "the plan is a preview, made without RBAC or IAM"
     } else if lacks_addon || (live.mode.reads_entries() && live.entries.gap.is_some()) {
-        "The source does not list all access entries and add-ons."
+        "the source does not list all access entries and add-ons"
     } else if mode::held_mode(home) > Some(live.mode) {
-        "The state has a later authentication mode than the source, so the source is out of date."
+        "the state has a later authentication mode than the source, so the source is out of date"
     } else {
         return None;
     };
@@ -74,7 +74,7 @@ fn steps_outside_terraform(home: &Home, cut: &Cut, has_work: bool) -> Vec<Findin
         if step.action == Action::DeleteAwsAuth && is_last {
             let finding = rule.finding(
                 &step.id,
-                "aws-auth is still there. EKS no longer reads it, so it may stay.",
+                "aws-auth is still there. EKS no longer reads it, so it may stay",
             );
             let help = format!(
                 "to delete it: {}",
@@ -84,7 +84,7 @@ fn steps_outside_terraform(home: &Home, cut: &Cut, has_work: bool) -> Vec<Findin
         } else if cut::carrier(step, steps) == Carrier::OnlyApply {
             let severity = if is_last && !has_work { Severity::Blocker } else { Severity::Warning };
             let finding =
-                rule.finding(&step.id, format!("Terraform cannot {}.", step.action.describe()));
+                rule.finding(&step.id, format!("Terraform cannot {}", step.action.describe()));
             let mut help =
                 "carry out the plan with `ekshift apply`, then run this again".to_owned();
             if let Action::Key(KeyAction::RewriteSecrets { key }) = &step.action {
@@ -107,7 +107,7 @@ fn tainted(root: &Root, home: &Home) -> Vec<Finding> {
     let program = if home.tool.is_terragrunt { "terragrunt run --" } else { home.tool.program() };
     let findings = ours.filter(|resource| resource.is_tainted).map(|resource| {
         let address = resource.address();
-        let why = "It is tainted, so the next apply would destroy it and make it again.";
+        let why = "it is tainted, so the next apply would destroy it and make it again";
         let help = format!("if it is healthy, run: {program} untaint {}", shell_word(&address));
         rules::PLAN_NOT_APPLICABLE.finding(address, why).help(help)
     });
@@ -121,7 +121,8 @@ fn links(root: &Root) -> Vec<Finding> {
         for file in module.files.iter().filter(|file| file.changed_text().is_some()) {
             let Some(real) = module.link_out(file) else { continue };
             let why = format!(
-                "This is a link to {}. Other roots that use that file would get a part of this stage.",
+                "this is a link to {}. Other roots that use that file would get a part of this \
+                 stage",
                 real.display()
             );
             let finding = rules::EDIT_BY_HAND.finding(&file.name, why).at(Place::file(&file.name));
@@ -143,7 +144,7 @@ fn shadowed_files(root: &Root, home: &Home) -> Vec<Finding> {
         let name = Path::new(&new.name).file_name().unwrap_or_default();
         let mut files = root.module(source).files.iter();
         if let Some(hidden) = files.find(|it| Path::new(&it.name).ends_with(name)) {
-            let why = format!("Terragrunt would put the new {} in this file's place.", new.name);
+            let why = format!("Terragrunt would put the new {} in this file's place", new.name);
             let finding = rules::EDIT_BY_HAND.finding(&hidden.name, why);
             findings
                 .push(finding.at(Place::file(&hidden.name)).help("rename it, then run this again"));
@@ -157,8 +158,8 @@ fn provider_in_wrapper(root: &Root, home: &Home) -> Option<Finding> {
     let modules = home.calls.iter().chain([&home.block]).skip(1).map(|block| block.module);
     let mut blocks = modules.map(|id| CodePath::new(id, Step::block("provider", &["aws"])));
     let block = blocks.find(|block| root.has(block))?;
-    let why = "This wrapper configures an AWS provider of its own. The access entries and add-ons \
-               that ekshift writes into the root use the root's provider instead.";
+    let why = "this wrapper configures an AWS provider of its own. The access entries and add-ons \
+               that ekshift writes into the root use the root's provider instead";
     let finding = rules::MODULE_NOT_HANDLED.finding(home.cluster.address(), why);
     let help = "give the root an AWS provider for the same account and region";
     Some(finding.at(root.place(&block)).help(help))
@@ -174,7 +175,7 @@ fn unused(before: &Root, after: &Root) -> Vec<Finding> {
                 _ => CodePath::new(id, Step::Local(name.clone())),
             };
             let finding = rules::DEFINITION_UNUSED
-                .finding(format!("{scope}.{name}"), "Nothing uses it after this stage.");
+                .finding(format!("{scope}.{name}"), "nothing uses it after this stage");
             findings.push(finding.at(after.place(&path)));
         }
     }
@@ -185,7 +186,7 @@ fn new_var_file(root: &Root) -> Option<Finding> {
     let file = root.var_file.as_ref().filter(|file| file.original.is_none())?;
     let why = format!(
         "{} does not exist. A new file holds none of this cluster's other values, so a plan with \
-         it alone would use the variables' defaults.",
+         it alone would use the variables' defaults",
         file.name
     );
     let help =

@@ -58,7 +58,7 @@ pub(super) fn bring_in_line(draft: &mut Draft, home: &Home, managed: Managed, se
     let place = path.clone().unwrap_or_else(|| declaration_of(managed.address));
     if !managed.is_changing {
         let message = format!(
-            "The cluster has {} = {}, and the code or the state does not.",
+            "the cluster has {} = {}, and the code or the state does not",
             setting.key,
             setting.code.inline()
         );
@@ -69,7 +69,7 @@ pub(super) fn bring_in_line(draft: &mut Draft, home: &Home, managed: Managed, se
         draft.set(&place, setting.code.clone());
     } else if managed.is_changing {
         let why = format!(
-            "The settings of {} are computed, or shared with other clusters.",
+            "the settings of {} are computed, or shared with other clusters",
             managed.address
         );
         draft.ask(&place, &why, &format!("{} = {}", setting.key, setting.code.render("")));

@@ -110,10 +110,10 @@ pub(super) fn finish(draft: &mut Draft, home: &Home) {
     }
     draft.findings.push(match &draft.root.var_file {
         Some(file) if is_loaded_by_itself(&file.name) && draft.root.has_workspaces() => rules::SHARED_ROOT
-            .finding(&file.name, "Every workspace loads this file, so each would get this cluster's principals.")
+            .finding(&file.name, "every workspace loads this file, so each would get this cluster's principals")
             .help("give --var-file a file of this workspace alone"),
         _ => rules::SHARED_ROOT
-            .finding(home.names.join("."), "This code may serve other clusters, so this one's values go into variables.")
+            .finding(home.names.join("."), "this code may serve other clusters, so this one's values go into variables")
             .help("run this for each cluster, and with --last-cluster for the last, which removes the scaffolding")
             .severity(Severity::Note),
     });

@@ -39,7 +39,7 @@ pub(super) fn write(draft: &mut Draft, home: &Home, cut: &Cut) {
     let is_ignored = super::mode::ignores(draft, home, "version");
     if home.obstacle.is_some() || is_ignored || draft.root.override_of(&path).is_some() {
         let why = format!(
-            "The version of {} is out of reach, ignored or overridden.",
+            "the version of {} is out of reach, ignored or overridden",
             home.cluster.address()
         );
         return draft.ask(&path, &why, &format!("# set the Kubernetes version to \"{version}\""));
@@ -59,7 +59,8 @@ fn report_followers(draft: &mut Draft, home: &Home, cut: &Cut) {
         if group.module.is_empty() && is_pinned {
             continue;
         }
-        let why = "It may take its version from the cluster's. EKS then replaces its nodes in this stage.";
+        let why =
+            "it may take its version from the cluster's. EKS then replaces its nodes in this stage";
         let finding = rules::STAGE_ROLLS_NODES.finding(group.address(), why);
         let mut finding = match is_roll_proven {
             true => finding.severity(Severity::Warning).help("to roll only once, pin its version"),

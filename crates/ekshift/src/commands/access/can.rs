@@ -37,7 +37,10 @@ pub fn run(args: Args) -> Result<Status> {
     if !allowed && rights.identity.is_some() {
         super::ensure_rbac(&inventory)?;
         if let Some(policy) = rights.unknown_policies().next() {
-            bail!("cannot tell: it has the policy {policy}, whose permissions are not known");
+            bail!(
+                "cannot tell: it has the policy {policy}, whose permissions are not known; look \
+                 them up in the EKS user guide"
+            );
         }
     }
     let mut remarks = match &identity {

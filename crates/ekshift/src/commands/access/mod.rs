@@ -181,7 +181,8 @@ fn login(inventory: &Inventory, principal: &Arn) -> Result<(Option<Identity>, Se
         aws_auth.and_then(|it| it.row_for(&PrincipalId::of(&inventory.iam.real_arn(principal))));
     if let Some((last, rival)) = row.and_then(|row| Some((row, aws_auth?.rival_of(row)?))) {
         bail!(
-            "cannot tell: the rows at lines {} and {} of mapUsers differ in letter case, and either may win",
+            "cannot tell: the rows at lines {} and {} of mapUsers differ in letter case, and either \
+             may win; remove one of them",
             rival.line,
             last.line
         );
@@ -197,7 +198,10 @@ fn login(inventory: &Inventory, principal: &Arn) -> Result<(Option<Identity>, Se
 fn mappings_unknown(inventory: &Inventory, gap: &str) -> Error {
     let lacks_entries = inventory.mode.reads_entries() && inventory.entries.gap.is_some();
     let what = if lacks_entries { "the access entries were" } else { "aws-auth was" };
-    anyhow!("cannot tell: {what} not collected ({gap})")
+    anyhow!(
+        "cannot tell: {what} not collected ({gap}); add that to the input, or grant the right to \
+         read it"
+    )
 }
 
 /// An answer that lists things is not whole without all mappings and all of RBAC.

@@ -85,7 +85,7 @@ fn read(path: &Path) -> Result<Content> {
     let (name, bytes) = (files::name(path), files::read(path)?);
     let values = syntax::parse_documents(&name, &syntax::decode(&name, &bytes)?)?;
     // This is what a failed `ekshift snapshot --out - > FILE` leaves.
-    ensure!(!values.is_empty(), "{name} is empty");
+    ensure!(!values.is_empty(), "{name} is empty; take the snapshot again");
     let documents: Vec<_> = values.into_iter().map(|value| Document::new(&name, value)).collect();
     let holds = |kind| documents.iter().any(|document| document.kind() == Some(kind));
     if !holds(snapshot::KIND) {
@@ -100,6 +100,9 @@ fn read(path: &Path) -> Result<Content> {
         reader.add(document)?;
     }
     let inventory = reader.finish()?;
-    ensure!(inventory.cluster().is_some(), "{name}: this snapshot describes no cluster");
+    ensure!(
+        inventory.cluster().is_some(),
+        "{name}: this snapshot describes no cluster; take it again"
+    );
     Ok(Content::Snapshot(Box::new(inventory)))
 }

@@ -45,7 +45,10 @@ impl Clusters {
     pub fn survey(&self, job: Job, out: Option<PathBuf>) -> Result<Vec<Row>> {
         let mut accounts = BTreeSet::new();
         for account in self.creators.iter().map(Arn::account) {
-            ensure!(accounts.insert(account), "--creator is given twice for the account {account}");
+            ensure!(
+                accounts.insert(account),
+                "--creator is given twice for the account {account}; keep one"
+            );
         }
         let survey = Arc::new(Survey {
             job,
@@ -66,7 +69,7 @@ impl Clusters {
         // A nightly job whose pattern has gone stale must not pass.
         ensure!(
             !rows.is_empty() || self.names.is_empty(),
-            "no cluster has a name like {}",
+            "no cluster has a name like {}; leave --name out to see them all",
             text::list(&self.names)
         );
         rows.sort_by(|a, b| a.order().cmp(&b.order()));

@@ -140,7 +140,7 @@ fn retire(draft: &mut Draft, home: &Home, cut: &Cut, resource: &Resource) -> boo
         && let Some(place) = top.json_declaration(&resource.kind, &resource.name)
     {
         let why = "aws-auth is declared in JSON, which ekshift does not edit. The next run \
-                   writes the block that keeps Terraform from destroying it.";
+                   writes the block that keeps Terraform from destroying it";
         let paste = "# take the resource out, and do not apply before that run";
         draft.findings.push(by_hand(&draft.root, &block, why, paste).at(place));
         return true;
@@ -162,7 +162,7 @@ fn retire(draft: &mut Draft, home: &Home, cut: &Cut, resource: &Resource) -> boo
     if resource.module.is_empty() {
         for place in draft.root.module(TOP).uses_of(&[&resource.kind, &resource.name]) {
             let why = format!(
-                "This refers to {}, which the stage takes out of the code.",
+                "this refers to {}, which the stage takes out of the code",
                 resource.declaration()
             );
             let finding = by_hand(&draft.root, &block, &why, "# take the reference out");
@@ -205,7 +205,7 @@ fn report_left(draft: &mut Draft, home: &Home, cut: &Cut, resource: &Resource) {
     };
     let message = format!(
         "Terraform still manages aws-auth here, in code that ekshift does not take out. {when} not \
-         read it, so taking a person out of that code revokes nothing."
+         read it, so taking a person out of that code revokes nothing"
     );
     let help = format!(
         "revoke access by taking out the access entry. Once no cluster needs this code, delete it \

@@ -37,7 +37,7 @@ pub(super) fn in_line(
     let held = resource.and_then(|resource| resource.values.pointer("/access_scope/0"));
     let is_changing = live.is_some_and(|live| live.policy != grant.policy);
     if is_changing {
-        let message = "Terraform changes a scope by taking the policy away and giving it again, with a gap in between.";
+        let message = "Terraform changes a scope by taking the policy away and giving it again, with a gap in between";
         let finding = rules::STEP_OUTSIDE_TERRAFORM.finding(address, message);
         let finding = finding.severity(Severity::Warning);
         draft.findings.push(finding.help("`ekshift apply` changes it in one call"));
@@ -77,7 +77,8 @@ fn entry_in_line(
     if !map_and_lists::holds(home, managed.address) {
         bring_in_line(draft, home, managed, &Setting::text("user_name", &entry.username));
     } else if managed.is_changing {
-        let why = "The module passes no username to its entries. This one has to become a plain resource.";
+        let why =
+            "the module passes no username to its entries. This one has to become a plain resource";
         let paste = format!("moved {{\n  from = {}\n  to   = {ENTRY}.NAME\n}}", managed.address);
         draft.ask(managed.path.unwrap_or(&home.block), why, &paste);
     }

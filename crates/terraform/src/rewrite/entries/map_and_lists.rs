@@ -151,10 +151,8 @@ fn add_entry(draft: &mut Draft, home: &Home, cut: &Cut, entry: &AccessEntry) -> 
         Declared::new(address(home, ENTRY, "map", arn.as_str()), path)
     };
     if !entry.has_default_username() && cut.live.entries.get(arn).is_none() {
-        let message = format!(
-            "Nothing names the username {}, and the module cannot keep it.",
-            entry.username
-        );
+        let message =
+            format!("nothing names the username {}, and the module cannot keep it", entry.username);
         draft.findings.push(rules::USERNAME_DROPPED.finding(arn, message));
     }
     Some(declared)

@@ -90,7 +90,8 @@ pub(super) fn has_left_its_list(
 
 fn ask(draft: &mut Draft, address: &str) {
     let why = format!(
-        "{address} has to go. It is computed, shared, or in a list whose later items Terraform would replace."
+        "{address} has to go. It is computed, shared, or in a list whose later items Terraform \
+         would replace"
     );
     draft.ask(&declaration_of(address), &why, "# take it out, with `moved` blocks for what shifts");
 }
@@ -107,7 +108,7 @@ pub(super) fn report_extra(draft: &mut Draft, cut: &Cut, places: &Places) {
         {
             continue;
         }
-        let message = "The cluster does not have this, and Terraform would create it.";
+        let message = "the cluster does not have this, and Terraform would create it";
         let finding = rules::CODE_DIFFERS.finding(declared.address.whole(), message);
         let place = declared.path.as_ref().and_then(|path| draft.root.place(path));
         draft.findings.push(finding.at(place));

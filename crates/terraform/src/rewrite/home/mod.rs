@@ -258,7 +258,10 @@ fn find_cluster<'a>(state: &'a State, inventory: &Inventory) -> Result<&'a Resou
     let held = text::list(all.iter().map(|it| it.text("/arn").unwrap_or("one without an ARN")));
     let cause = match (matching.as_slice(), live) {
         ([only], _) if only.text("/name").is_some() => return Ok(only),
-        _ if all.is_empty() => "this state holds no aws_eks_cluster".to_owned(),
+        _ if all.is_empty() => {
+            "this state holds no aws_eks_cluster; name the root and the state that made the cluster"
+                .to_owned()
+        }
         ([], Some(live)) => {
             format!("this state holds {held}, not {}; is it of another workspace?", live.arn)
         }

@@ -50,7 +50,7 @@ fn report_cluster_resources(draft: &mut Draft, home: &Home) {
     });
     let others: Vec<String> = others.map(|resource| resource.address()).collect();
     if !others.is_empty() {
-        let message = format!("The state also holds {}.", text::list_at_most(5, &others));
+        let message = format!("the state also holds {}", text::list_at_most(5, &others));
         let help = "keep them and their providers, or move them to a root of their own";
         draft
             .findings
@@ -61,7 +61,7 @@ fn report_cluster_resources(draft: &mut Draft, home: &Home) {
 fn report_own_security_group(draft: &mut Draft, home: &Home) {
     let Some(group) = home.siblings().find(|it| it.kind == "aws_security_group") else { return };
     let message = format!(
-        "create_security_group made {}, and v4 would take it off the cluster and destroy it.",
+        "create_security_group made {}, and v4 would take it off the cluster and destroy it",
         group.text("/id").unwrap_or("this group")
     );
     let help = "move the group and its rules to the root module with `moved` blocks and pass it in \

@@ -59,7 +59,7 @@ fn keep_defaults(draft: &mut Draft, home: &Home, upgrade: &Upgrade) {
     if may_have_key && !draft.root.has(&key_policy) {
         if draft.root.may_be_inherited(&key_policy) {
             let message =
-                "This is set to v19's default. If the folder inherits `true`, take the line out.";
+                "this is set to v19's default. If the folder inherits `true`, take the line out";
             draft.findings.push(
                 rules::UPGRADE_SIDE_EFFECTS
                     .finding(&key_policy, message)
@@ -113,7 +113,7 @@ fn prevent_unplanned_entries(draft: &mut Draft, home: &Home, cut: &Cut) {
             if draft.root.has(&group.path) {
                 draft.overlay(&group.path.key(OWN_ENTRY), Code::source("false"));
             } else if draft.root.may_be_inherited(&group.defaults_path) {
-                let why = "Setting this here would hide the defaults that the groups may inherit.";
+                let why = "setting this here would hide the defaults that the groups may inherit";
                 let paste = format!(
                     "# with the inherited ones, if any\n{SELF_MANAGED}_defaults = {{ {OWN_ENTRY} = false }}"
                 );
@@ -129,12 +129,12 @@ fn report_side_effects(draft: &mut Draft, home: &Home) {
     let mut message = "v20 tags the cluster, and its key if the module made one, with \
                        terraform-aws-modules. If the module made the cluster's role, its trust \
                        policy gains sts:TagSession, and the inline policy that denies \
-                       logs:CreateLogGroup is no longer managed. Its add-ons get preserve = true."
+                       logs:CreateLogGroup is no longer managed. Its add-ons get preserve = true"
         .to_owned();
     let mut severity = Severity::Note;
     if home.cluster.text("/arn").is_some_and(|arn| arn.starts_with("arn:aws-cn:")) {
-        message += " In China, the roles' service principals and the OIDC provider's audience also \
-                    change from amazonaws.com.cn to amazonaws.com.";
+        message += ". In China, the roles' service principals and the OIDC provider's audience also \
+                    change from amazonaws.com.cn to amazonaws.com";
         severity = Severity::Warning;
     }
     super::report_side_effects(draft, home, message, severity);

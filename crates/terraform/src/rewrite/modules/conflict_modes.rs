@@ -21,7 +21,7 @@ pub(super) fn split(draft: &mut Draft, home: &Home) {
     let Some(source) = draft.root.source(&path) else {
         if is_held && draft.root.may_be_inherited(&path) {
             let message = format!(
-                "{} is set outside this file. The new version ignores {OLD} in it.",
+                "{} is set outside this file. The new version ignores {OLD} in it",
                 input.input
             );
             let finding =

@@ -56,8 +56,8 @@ fn upgrade_code(
     if draft.root.is_wrapper(home.block.module) && !home.owns(&draft.root, &home.block) {
         let folder = draft.root.module(home.block.module).folder.display();
         let message = format!(
-            "The upgrade is made in {folder}. The plan of any other root that calls it will stop \
-             for want of an authentication mode."
+            "the upgrade is made in {folder}. The plan of any other root that calls it will stop \
+             for want of an authentication mode"
         );
         let finding = rules::WRAPPER_UPGRADED.finding(&home.cluster.module, message);
         let finding =
@@ -97,7 +97,7 @@ fn report_what_stays(draft: &mut Draft, home: &Home) {
     let finding = match (home.obstacle, &home.module) {
         (Some(obstacle), _) => rule.finding(
             home.cluster.address(),
-            format!("ekshift does not edit this cluster's code: {obstacle}. Entries and add-ons go into files beside it."),
+            format!("ekshift does not edit this cluster's code: {obstacle}. Entries and add-ons go into files beside it"),
         ),
         (None, Some(module)) if home.lacks_mode() => {
             let upgrade = module.dialect.and_then(|dialect| dialect.upgrade.as_ref());
@@ -109,8 +109,8 @@ fn report_what_stays(draft: &mut Draft, home: &Home) {
                 "it is not upgraded"
             };
             let message = format!(
-                "This version of {} has no authentication mode, and {why}. Each switch is a printed \
-                 AWS CLI command, which takes a few minutes and which Terraform does not undo. Entries and add-ons go into files beside it.",
+                "this version of {} has no authentication mode, and {why}. Each switch is a printed \
+                 AWS CLI command, which takes a few minutes and which Terraform does not undo. Entries and add-ons go into files beside it",
                 module.upstream.registry
             );
             let help = format!("leave the version as it is. {}", module.upstream.danger_of_jumping);

@@ -56,7 +56,7 @@ fn sources_of(draft: &Draft, home: &Home, old: &Resource) -> Vec<(Value, String)
 fn ask_for_rule(draft: &mut Draft, home: &Home, old: &Resource, source: &str) {
     let group = old.text("/security_group_id").unwrap_or_default();
     let why = format!(
-        "The id of the rule for {source} in {group} is not known, so it cannot be imported."
+        "the id of the rule for {source} in {group} is not known, so it cannot be imported"
     );
     let help = format!(
         "if the rule is missing, apply the present code first; otherwise add this to the source:\n  \

@@ -46,7 +46,8 @@ pub(super) fn move_to_new_version(
         }
         (None, Origin::Elsewhere) => {
             let why = format!(
-                "This is a fork or a copy of {registry}, and ekshift cannot know where its v{version} is."
+                "this is a fork or a copy of {registry}, and ekshift cannot know where its \
+                 v{version} is"
             );
             let help = format!(
                 "pass --module-source with a source for v{version}, or `--module-source {registry}`"
@@ -77,7 +78,8 @@ fn report_no_release(draft: &mut Draft, home: &Home, module: &Recognised, upgrad
     let Version(major, ..) = oldest.version;
     let limit = upgrade.provider_limit.map(|limit| format!(" to before {limit}"));
     let message = format!(
-        "No release of {} v{major} fits this root. It takes Terraform 1.{} and the AWS provider from {}{}.",
+        "no release of {} v{major} fits this root. It takes Terraform 1.{} and the AWS provider \
+         from {}{}",
         module.upstream.registry,
         oldest.terraform,
         oldest.provider,

@@ -73,7 +73,7 @@ pub(super) fn keep(draft: &mut Draft, home: &Home) {
             report(
                 draft,
                 &group,
-                &format!("{why}. With new user data, EKS replaces all its nodes in this apply."),
+                &format!("{why}. With new user data, EKS replaces all its nodes in this apply"),
             );
         }
     }
@@ -99,7 +99,7 @@ fn replace_platform(draft: &mut Draft, settings: &CodePath) {
         }
         form => {
             let why =
-                "v20 refuses platform on a self-managed node group, and this value is computed.";
+                "v20 refuses platform on a self-managed node group, and this value is computed";
             let ami_type = form.map_or(
                 "AL2_x86_64, BOTTLEROCKET_x86_64 or WINDOWS_CORE_2019_x86_64",
                 Form::ami_type,
@@ -134,9 +134,9 @@ fn keep_self_managed(draft: &mut Draft, home: &Home, group: &NodeGroup) {
     let refreshes = scaling
         .is_none_or(|it| it.values["instance_refresh"].as_array().is_none_or(|it| !it.is_empty()));
     let outcome = if refreshes {
-        "Its instance refresh then replaces all its nodes in this apply, without draining them."
+        "Its instance refresh then replaces all its nodes in this apply, without draining them"
     } else {
-        "It has no instance refresh, so only new nodes get the new launch template."
+        "It has no instance refresh, so only new nodes get the new launch template"
     };
     report(draft, group, &format!("{why}. {outcome}"));
 }
@@ -219,7 +219,7 @@ fn move_script(draft: &mut Draft, group: &NodeGroup) {
     let to = group.path.key(NEW_SCRIPT);
     if source.is_none() {
         let why = format!(
-            "v20 ignores {SCRIPT} for the AL2023 node group {}, and its settings are computed.",
+            "v20 ignores {SCRIPT} for the AL2023 node group {}, and its settings are computed",
             group.key
         );
         return draft.ask(&to, &why, &format!("{NEW_SCRIPT} = {}", parts.render("")));
@@ -233,7 +233,7 @@ fn move_script(draft: &mut Draft, group: &NodeGroup) {
 
 fn report(draft: &mut Draft, group: &NodeGroup, what: &str) {
     let message =
-        format!("The node group {} may get a new launch template version. {what}", group.key);
+        format!("the node group {} may get a new launch template version. {what}", group.key);
     let finding = rules::UPGRADE_CHANGES_NODES.finding(group.module, message);
     let help = "apply this stage when the group can be rolled, and compare user_data in the plan";
     draft.findings.push(finding.at(draft.root.place(&group.path)).help(help));

@@ -44,7 +44,7 @@ pub(in crate::rewrite) fn upgrade(draft: &mut Draft) {
             if major == 3 && can_carry_over(draft, &call) {
                 write(draft, &call);
             } else {
-                let why = "This version of the VPC module does not run on the AWS provider 5.";
+                let why = "this version of the VPC module does not run on the AWS provider 5";
                 let paste = "# Follow the module's upgrade guides, since defaults change.\n\
                              version = \"~> 5.0\"";
                 draft.ask(&call.key("version"), why, paste);
@@ -74,7 +74,7 @@ fn write(draft: &mut Draft, call: &CodePath) {
     let message = "v3 of the VPC module does not run on the AWS provider 5, so it goes to v4 with \
                    its old defaults written out. An output that was an empty string becomes null, \
                    and a default security group, route table or network ACL that it manages may \
-                   get another Name tag.";
+                   get another Name tag";
     let finding = rules::UPGRADE_SIDE_EFFECTS.finding(call, message).at(draft.root.place(call));
     draft.findings.push(finding.severity(Severity::Note));
 }

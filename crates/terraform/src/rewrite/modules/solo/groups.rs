@@ -25,7 +25,7 @@ pub(super) fn literal(draft: &mut Draft, home: &Home, path: &CodePath) -> Option
     let has_plain_keys =
         keys(draft, &followed).iter().all(|key| draft.root.has(&followed.key(key)));
     if followed.module != home.block.module || !expression.is_object() || !has_plain_keys {
-        refuse(draft, path, "This is computed, and the upgrade has to edit what is in it.");
+        refuse(draft, path, "this is computed, and the upgrade has to edit what is in it");
         return None;
     }
     draft.spread(&followed);

@@ -60,7 +60,7 @@ pub(in crate::rewrite) fn stage_before<'a>(
         return Ok(Some(draft));
     }
     for obstacle in obstacles {
-        let message = format!("The module stays at v{}. {}", solo.from, obstacle.message);
+        let message = format!("the module stays at v{}: {}", solo.from, obstacle.message);
         let note = rules::MODULE_VERSION_KEPT.finding(&obstacle.subject, message);
         next.findings.push(note.at(obstacle.place.clone()));
     }
@@ -120,7 +120,7 @@ fn offer(root: &Root, home: &Home, module: &Recognised, solo: &SoloUpgrade) -> O
     if hindrance(root, home).is_some() {
         return None;
     }
-    let message = format!("Nothing needs it, but ekshift can {}.", deed(module, solo));
+    let message = format!("nothing needs it, but ekshift can {}", deed(module, solo));
     let finding = rules::MODULE_VERSION_KEPT.finding(&home.block, message);
     Some(
         finding
@@ -132,12 +132,13 @@ fn offer(root: &Root, home: &Home, module: &Recognised, solo: &SoloUpgrade) -> O
 fn hindrance(root: &Root, home: &Home) -> Option<&'static str> {
     if !home.block.is_block() {
         Some(
-            "Terragrunt may give it inputs from elsewhere, and ignores those that a new version lacks.",
+            "Terragrunt may give it inputs from elsewhere, and ignores those that a new version \
+             lacks",
         )
     } else if home.has_twins || home.instance.is_some() {
-        Some("Its call makes other clusters too, or may.")
+        Some("its call makes other clusters too, or may")
     } else if !home.owns(root, &home.block) {
-        Some("Its code may serve other clusters. If it does not, pass --only-cluster to every run.")
+        Some("its code may serve other clusters. If it does not, pass --only-cluster to every run")
     } else {
         None
     }
@@ -162,18 +163,18 @@ fn attempt<'a>(
         && solo.is_needed
         && source != Some(module.upstream.registry)
     {
-        let why = "It is a fork or a copy, and ekshift cannot know where its next versions are.";
+        let why = "it is a fork or a copy, and ekshift cannot know where its next versions are";
         refuse(&mut draft, &home.block.key("source"), why);
         return Ok(draft);
     }
     for &(name, floor) in solo.providers {
         if provider_version(root, name).is_some_and(|version| version < floor) {
-            let why = format!("The next version needs the {name} provider {floor} or later.");
+            let why = format!("the next version needs the {name} provider {floor} or later");
             refuse(&mut draft, &home.block, &why);
         }
     }
     if key::is_lacking(&draft, home, cut.live) {
-        refuse(&mut draft, &home.block, "The code or the state lacks the cluster's key.");
+        refuse(&mut draft, &home.block, "the code or the state lacks the cluster's key");
     }
     let side_effects = match solo.upgrade.hop {
         Hop::CommunityTo18 => to_18::write(&mut draft, home, &solo.upgrade),

@@ -61,12 +61,12 @@ impl<'a> Retained<'a> {
                 let name = retained.free_name(draft, home, resource);
                 retained.0.push((resource, name));
             } else {
-                let why = format!("The next version has no place for {}.", resource.address());
+                let why = format!("the next version has no place for {}", resource.address());
                 refuse(draft, &home.block, &why);
             }
         }
         if !retained.0.is_empty() && draft.root.has(&home.block.key("count")) {
-            let why = "Some resources have to leave the module, and would not follow its count.";
+            let why = "some resources have to leave the module, and would not follow its count";
             refuse(draft, &home.block.key("count"), why);
         }
         let module = draft.root.module(home.block.module).address.clone();

@@ -47,7 +47,7 @@ pub(super) fn keep_node_groups(draft: &mut Draft, home: &Home, retained: &Retain
     for group in &groups {
         merge_with_defaults(draft, group);
         let Some(held) = held(home, "module.node_groups.aws_eks_node_group.workers", group) else {
-            return refuse(draft, &group.path, "The state does not hold this node group.");
+            return refuse(draft, &group.path, "the state does not hold this node group");
         };
         extras.push((held, template_name(draft, group, held)));
     }
@@ -78,7 +78,7 @@ fn merge_with_defaults(draft: &mut Draft, group: &Group) {
 fn template_name(draft: &mut Draft, group: &Group, held: &Resource) -> Code {
     let Some(name) = held.text("/launch_template/0/name") else {
         if held.text("/launch_template/0/id").is_some() {
-            refuse(draft, &group.path, "The state does not show its launch template's name.");
+            refuse(draft, &group.path, "the state does not show its launch template's name");
         }
         return Code::text("");
     };
@@ -142,7 +142,7 @@ fn keep_defaults(draft: &mut Draft, home: &Home, group: &Group, held: &Resource)
 pub(super) fn keep_fargate_profiles(draft: &mut Draft, home: &Home, retained: &Retained) {
     for profile in groups::read(draft, home, "fargate_profiles", "fargate_profile_defaults") {
         let Some(held) = held(home, "module.fargate.aws_eks_fargate_profile.this", &profile) else {
-            return refuse(draft, &profile.path, "The state does not hold this Fargate profile.");
+            return refuse(draft, &profile.path, "the state does not hold this Fargate profile");
         };
         draft.remove(&profile.path.key("subnet_ids"));
         draft.rename(&profile.path.key("subnets"), "subnet_ids");

@@ -73,7 +73,7 @@ fn refuse_unknown_inputs(draft: &mut Draft, home: &Home, upgrade: &Upgrade) {
             || upgrade.removed_inputs.contains(&name)
             || upgrade.renamed_inputs.iter().any(|(old, _)| *old == name);
         if !is_known {
-            refuse(draft, &home.block.key(name), "ekshift does not know this input of v17.");
+            refuse(draft, &home.block.key(name), "ekshift does not know this input of v17");
         }
     }
 }
@@ -129,7 +129,7 @@ fn keep_role(draft: &mut Draft, home: &Home) {
         (None, Some(arn)) if draft.root.has(&home.block.key("manage_cluster_iam_resources")) => {
             draft.set(&home.block.key("iam_role_arn"), Code::text(arn));
         }
-        (None, _) => refuse(draft, &home.block, "The state does not show the cluster's role."),
+        (None, _) => refuse(draft, &home.block, "the state does not show the cluster's role"),
     }
 }
 
@@ -169,36 +169,36 @@ fn keep_timeouts(draft: &mut Draft, home: &Home) {
 
 fn keep_the_rest(draft: &mut Draft, home: &Home) -> String {
     let mut effects = "v18 gives each node group a Name tag. A group now has a fixed name, so a \
-                       change that replaces it needs a new name too."
+                       change that replaces it needs a new name too"
         .to_owned();
     if home.sibling("aws_cloudwatch_log_group.this").is_none() {
         draft.set(&home.block.key("create_cloudwatch_log_group"), Code::source("false"));
     } else if let Some(role) = home.sibling("aws_iam_role.cluster") {
-        effects += " The cluster's role gets an inline policy that denies logs:CreateLogGroup.";
+        effects += ". The cluster's role gets an inline policy that denies logs:CreateLogGroup";
         if role.text("/inline_policy/0/name").is_some() {
             refuse(
                 draft,
                 &home.block,
-                "v18 would delete the inline policies of the cluster's role.",
+                "v18 would delete the inline policies of the cluster's role",
             );
         }
     }
     if let Some(provider) = home.sibling("aws_iam_openid_connect_provider.oidc_provider") {
         let thumbprints = Code::texts(provider.texts("/thumbprint_list"));
         draft.set(&home.block.key("custom_oidc_thumbprints"), thumbprints);
-        effects += " The OIDC provider gains the thumbprints of its issuer's certificates.";
+        effects += ". The OIDC provider gains the thumbprints of its issuer's certificates";
     }
     // With this input alone, v18 keeps the resource at its address and leaves the rows as they are.
     if home.sibling("kubernetes_config_map.aws_auth").is_some() {
         draft.set(&home.block.key("create_aws_auth_configmap"), Code::source("true"));
-        effects += " aws-auth loses the module's labels and keeps its rows, which from now on do \
-                    not follow the code.";
+        effects += ". aws-auth loses the module's labels and keeps its rows, which from now on do \
+                    not follow the code";
     }
     if home.sibling("local_file.kubeconfig").is_some() {
-        effects += " The kubeconfig file that v17 wrote is deleted.";
+        effects += ". The kubeconfig file that v17 wrote is deleted";
     }
     if !keys(draft, &draft.root.follow(&home.block.key("workers_group_defaults"))).is_empty() {
-        effects += " What workers_group_defaults gave the node groups is written into each.";
+        effects += ". What workers_group_defaults gave the node groups is written into each";
     }
     effects
 }

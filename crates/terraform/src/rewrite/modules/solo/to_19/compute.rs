@@ -38,7 +38,7 @@ const READ_DIFFERENTLY: [&str; 11] = [
     "tag_specifications",
     "use_default_tags",
 ];
-const WHY: &str = "v19 reads this setting differently from v18.";
+const WHY: &str = "v19 reads this setting differently from v18";
 
 pub(super) fn keep(draft: &mut Draft, home: &Home, retained: &Retained) {
     refuse_uses_of_security_groups(draft, home);
@@ -98,8 +98,8 @@ fn keep_launch_template(draft: &mut Draft, home: &Home, group: &Group, call: &st
         }
         if template.values.pointer("/monitoring/0/enabled") == Some(&json!(false)) {
             let message = format!(
-                "The node group {} gets a new launch template version, since v19 leaves monitoring \
-                 out where it is off. That can replace all its nodes in this apply.",
+                "the node group {} gets a new launch template version, since v19 leaves monitoring \
+                 out where it is off. That can replace all its nodes in this apply",
                 group.key
             );
             let finding = rules::UPGRADE_CHANGES_NODES.finding(&template.module, message);
@@ -144,7 +144,7 @@ fn refuse_uses_of_security_groups(draft: &mut Draft, home: &Home) {
         refuse(
             draft,
             &home.block,
-            "The code may read a node group's security_group_id, which v19 lacks.",
+            "the code may read a node group's security_group_id, which v19 lacks",
         );
     }
 }

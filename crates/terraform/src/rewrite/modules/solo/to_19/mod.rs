@@ -39,12 +39,12 @@ pub(super) fn write(draft: &mut Draft, home: &Home, module: &Recognised) -> Stri
     }
     if module.version.is_some_and(|version| version < Version(18, 31, 0)) {
         let message = "ekshift knows the last release of v18. From an earlier one, a node group may \
-                       get a new launch template version, which replaces its nodes. The plan shows it.";
+                       get a new launch template version, which replaces its nodes. The plan shows it";
         report_side_effects(draft, home, message.to_owned(), Severity::Warning);
     }
     "v19 tags the log group with its name, and keeps only the root certificate's \
      thumbprint in the OIDC provider. If the module made the key and \
-     kms_key_administrators is not set, the caller's role takes the place of its session there."
+     kms_key_administrators is not set, the caller's role takes the place of its session there"
         .to_owned()
 }
 
@@ -87,7 +87,7 @@ fn keep_addons(draft: &mut Draft, home: &Home) {
     let addons: Vec<Group> = groups::read(draft, home, "cluster_addons", "cluster_addon_defaults");
     for addon in addons {
         let ignored = ["configuration_values", "before_compute"];
-        addon.refuse_any(draft, &ignored, "v18 ignores this setting, and v19 would act on it.");
+        addon.refuse_any(draft, &ignored, "v18 ignores this setting, and v19 would act on it");
         draft.set_default(&addon.path.key("resolve_conflicts"), "null");
         let held = home.state.instances(&resources).find(|it| it.index == *addon.key);
         let Some(version) = held.and_then(|held| held.text("/addon_version")) else { continue };

@@ -62,7 +62,7 @@ pub(super) fn keep(draft: &mut Draft, home: &Home) {
         for group in groups::read(draft, home, &format!("{call}s"), &format!("{call}_defaults")) {
             take_defaults(draft, &group);
             if call == MANAGED || call == SELF_MANAGED {
-                group.refuse_any(draft, &NOT_CARRIED, "v21 does not take this setting as it is.");
+                group.refuse_any(draft, &NOT_CARRIED, "v21 does not take this setting as it is");
                 reshape(draft, &group);
                 keep_launch_template(draft, home, &group, call);
             }
@@ -124,7 +124,7 @@ fn keep_launch_template(draft: &mut Draft, home: &Home, group: &Group, call: &st
         }
         let held = &template.values["metadata_options"][0][name];
         if is_computed || Evaluated::from(held).is_empty() || *held == 0 {
-            let why = format!("v21 would give {name} a value, and so replace the nodes.");
+            let why = format!("v21 would give {name} a value, and so replace the nodes");
             refuse(draft, &options, &why);
         } else {
             draft.set(&options.key(name), held.into());
@@ -161,7 +161,7 @@ fn keep_ami_type(draft: &mut Draft, group: &Group, held: &str) {
         }
         _ if held != "CUSTOM" && (!has_user_data || Form::of_ami_type(held) == form) => held,
         _ => {
-            let why = "No ami_type keeps both this group's image and its user data in v21.";
+            let why = "no ami_type keeps both this group's image and its user data in v21";
             return refuse(draft, &path, why);
         }
     };
@@ -177,6 +177,6 @@ fn keep_self_managed(draft: &mut Draft, group: &Group) {
     group.keep(draft, "min_size", &json!(0));
     let refresh = group.path.key("instance_refresh");
     if draft.root.has(&refresh) && draft.value(&refresh).is_empty() {
-        refuse(draft, &refresh, "v21 cannot turn the instance refresh off.");
+        refuse(draft, &refresh, "v21 cannot turn the instance refresh off");
     }
 }

@@ -30,7 +30,7 @@ pub(super) fn write(draft: &mut Draft, home: &Home) -> String {
     for name in ["cluster_compute_config", "enable_efa_support"] {
         let path = home.block.key(name);
         if !draft.value(&path).is_empty() {
-            refuse(draft, &path, "v21 sets up Auto Mode and EFA in another way.");
+            refuse(draft, &path, "v21 sets up Auto Mode and EFA in another way");
         }
     }
     for name in OFF_WHEN_EMPTY {
@@ -45,7 +45,7 @@ pub(super) fn write(draft: &mut Draft, home: &Home) -> String {
     keep_addons(draft, home);
     compute::keep(draft, home);
     "v21 takes the tag terraform-aws-modules off the cluster and its key. With the recommended \
-     rules on, it lets the control plane reach port 10251 of the nodes."
+     rules on, it lets the control plane reach port 10251 of the nodes"
         .to_owned()
 }
 
