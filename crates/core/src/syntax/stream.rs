@@ -13,6 +13,7 @@ use crate::finding::Place;
 
 /// Small enough to stay in the processor's cache.
 const CHUNK_BYTES: usize = 256 << 10;
+const USUAL_KEY_BYTES: usize = 32;
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 #[derive(Debug, Clone, Copy)]
@@ -102,7 +103,15 @@ impl<'a> Stream<'a> {
     }
 
     /// The next byte that is no white space.
+    #[inline]
     pub fn peek(&mut self) -> Result<Option<u8>> {
+        match self.buffer.get(self.start) {
+            Some(byte) if byte.is_ascii_graphic() => Ok(Some(*byte)),
+            _ => self.peek_past_space(),
+        }
+    }
+
+    fn peek_past_space(&mut self) -> Result<Option<u8>> {
         loop {
             self.start = self.buffer.len() - self.unread().trim_ascii_start().len();
             // Files that were joined keep their marks, and one may lie across two chunks.
@@ -115,6 +124,7 @@ impl<'a> Stream<'a> {
     }
 
     /// Takes the next byte that is no white space, if it is this one.
+    #[inline]
     pub fn eat(&mut self, byte: u8) -> Result<bool> {
         let is_next = self.peek()? == Some(byte);
         self.start += usize::from(is_next);
@@ -177,8 +187,9 @@ impl<'a> Stream<'a> {
 
     /// The same, for an object whose opening brace has been read.
     pub fn fields(&mut self, mut field: impl FnMut(&mut Self, &str) -> Result) -> Result {
+        let mut key = String::with_capacity(USUAL_KEY_BYTES);
         self.members(b'}', |stream| {
-            let key: String = stream.value()?;
+            stream.key_into(&mut key)?;
             stream.expect(b':')?;
             field(stream, &key)
         })
@@ -197,6 +208,22 @@ impl<'a> Stream<'a> {
 
     pub fn failure(&self, fault: Fault, cause: impl Into<String>) -> Failure {
         Failure { fault, error: InputError { place: self.place(), cause: cause.into() } }
+    }
+
+    /// A large plan has millions of keys, and setting serde_json up for each costs more than reading it.
+    fn key_into(&mut self, key: &mut String) -> Result {
+        self.peek()?;
+        if let [b'"', rest @ ..] = self.unread()
+            && let Some(end) = rest.iter().position(|it| !matches!(it, b'a'..=b'z' | b'_'))
+            && rest[end] == b'"'
+            && let Ok(word) = str::from_utf8(&rest[..end])
+        {
+            word.clone_into(key);
+            self.start += end + 2;
+        } else {
+            *key = self.value()?;
+        }
+        Ok(())
     }
 
     fn open(&mut self, bracket: u8) -> Result<bool> {
@@ -330,6 +357,21 @@ mod tests {
             assert_eq!(stream.text(), Ok(text.trim_start()), "{cut}");
             let read = Stream::new("f", text.as_bytes(), BOUNDS).unwrap().value();
             assert_eq!(read, Ok([value.parse::<serde_json::Value>().unwrap()]), "{cut}");
+        }
+    }
+
+    #[test]
+    fn a_key_is_the_same_however_it_is_written_and_wherever_a_chunk_ends() {
+        let object = r#"{"a_b":1, "\u0061_b" :2,"":3,"é\"":4}"#;
+        for cut in 0..=object.len() {
+            let text = format!("{}{object}", " ".repeat(CHUNK_BYTES - cut));
+            let mut keys = Vec::new();
+            let read = Stream::new("f", text.as_bytes(), BOUNDS).unwrap().object(|stream, key| {
+                keys.push(key.to_owned());
+                stream.skip()
+            });
+            assert_eq!(read, Ok(()), "{cut}");
+            assert_eq!(keys, ["a_b", "a_b", "", "é\""], "{cut}");
         }
     }
 

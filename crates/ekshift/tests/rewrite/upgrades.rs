@@ -229,6 +229,7 @@ fn v21_waits_for_the_migration_and_is_refused_where_it_would_drop_a_setting() {
     assert!(unfinished.read("main.tf").contains("20.37.2"));
 
     let world = v20("  self_managed_node_groups = { web = { target_group_arns = [local.web] } }\n");
+    assert!(!shown(&world.stage(&[])).contains("--upgrade-module latest"));
     let stage = world.stage(&LATEST);
     assert_eq!((&stage["progress"], &stage["written"]), (&json!("blocked"), &json!(false)));
     assert!(shown(&stage).contains("web.target_group_arns"));

@@ -40,7 +40,7 @@ pub struct Document {
 #[derive(Debug, PartialEq)]
 pub struct ResourceChange {
     pub address: Rc<str>,
-    pub mode: Box<str>,
+    pub is_data: bool,
     pub type_name: Box<str>,
     pub change: Change,
     pub action_reason: Option<Json>,

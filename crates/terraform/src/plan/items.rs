@@ -21,7 +21,7 @@ pub fn json(stream: &mut Stream) -> Result<Option<Json>> {
 #[derive(Default)]
 struct Head {
     address: Option<Rc<str>>,
-    mode: Box<str>,
+    is_data: bool,
     type_name: Option<Box<str>>,
     is_unwanted: bool,
 }
@@ -30,7 +30,7 @@ impl Head {
     fn read(&mut self, stream: &mut Stream, key: &str) -> Result {
         match key {
             "address" => self.address = Some(stream.value()?),
-            "mode" if !self.is_unwanted => self.mode = stream.value()?,
+            "mode" if !self.is_unwanted => self.is_data = stream.value::<String>()? == "data",
             "type" => {
                 let type_name = self.type_name.insert(stream.value()?);
                 self.is_unwanted |= Kind::of(type_name).is_none();
@@ -44,8 +44,14 @@ impl Head {
         match (self.address, self.type_name, change) {
             (Some(_), Some(_), _) if self.is_unwanted => Ok(None),
             (Some(address), Some(type_name), Some(change)) => {
-                let mode = self.mode;
-                Ok(Some(ResourceChange { address, mode, type_name, change, action_reason: None }))
+                let is_data = self.is_data;
+                Ok(Some(ResourceChange {
+                    address,
+                    is_data,
+                    type_name,
+                    change,
+                    action_reason: None,
+                }))
             }
             _ => Err(stream.failure(Fault::WrongShape, "this resource is not whole")),
         }

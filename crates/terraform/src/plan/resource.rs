@@ -212,7 +212,7 @@ impl<'a> Resource<'a> {
             type_name: &raw.type_name,
             kind,
             action,
-            is_data: &*raw.mode == "data",
+            is_data: raw.is_data,
             has_vanished: false,
             before: Values::new(change.before.as_ref().filter(|_| action != Action::Create)),
             after: Values::new(change.after.as_ref().filter(|_| action != Action::Delete)),

@@ -128,7 +128,7 @@ impl Sieve {
             "outputs" => items::json(stream).map(|outputs| module.outputs = outputs),
             _ => stream.skip(),
         })?;
-        module.resources.sort_by(|a, b| a.address.cmp(&b.address));
+        module.resources.sort_unstable_by(|a, b| a.address.cmp(&b.address));
         Ok(module)
     }
 

@@ -48,8 +48,12 @@ pub(in crate::rewrite) fn stage_before<'a>(
     let is_asked_for = options.module_upgrade == ModuleUpgrade::Latest && is_finished;
     let is_due = is_asked_for || (solo.is_needed && is_first_switch);
     if options.module_upgrade == ModuleUpgrade::Never || !is_due {
-        if is_finished && options.module_upgrade == ModuleUpgrade::Needed {
-            next.findings.extend(offer(root, home, module, solo));
+        if is_finished
+            && options.module_upgrade == ModuleUpgrade::Needed
+            && attempt(root, home, cut, module, solo, options)
+                .is_ok_and(|draft| obstacles(&draft).is_empty())
+        {
+            next.findings.push(offer(root, home, module, solo));
         }
         return Ok(None);
     }
@@ -116,17 +120,10 @@ fn still_to_apply<'a>(
     draft
 }
 
-fn offer(root: &Root, home: &Home, module: &Recognised, solo: &SoloUpgrade) -> Option<Finding> {
-    if hindrance(root, home).is_some() {
-        return None;
-    }
+fn offer(root: &Root, home: &Home, module: &Recognised, solo: &SoloUpgrade) -> Finding {
     let message = format!("nothing needs it, but ekshift can {}", deed(module, solo));
     let finding = rules::MODULE_VERSION_KEPT.finding(&home.block, message);
-    Some(
-        finding
-            .at(root.place(&home.block))
-            .help("to see that stage, add `--upgrade-module latest`"),
-    )
+    finding.at(root.place(&home.block)).help("to see that stage, add `--upgrade-module latest`")
 }
 
 fn hindrance(root: &Root, home: &Home) -> Option<&'static str> {
