@@ -278,7 +278,7 @@ impl File {
         let (inner, closing) = (format!("{outer}  "), span.end - 1);
         let (source, lines) = (&self.text[span.start..closing], lines(&inner));
         if !self.text[self.line_start(closing)..closing].trim().is_empty() {
-            let (header, only) = source.split_once('{').ok_or(NotEditable)?;
+            let (header, only) = split_at_opening_brace(source).ok_or(NotEditable)?;
             let only = Some(only.trim()).filter(|only| !only.is_empty());
             let only = only.map(|only| format!("{inner}{only}\n")).unwrap_or_default();
             return self.splice(span, &format!("{header}{{\n{only}{lines}{outer}}}"));
@@ -335,9 +335,22 @@ impl File {
     }
 }
 
+/// A label or a comment in front of it may hold a brace too.
+fn split_at_opening_brace(block: &str) -> Option<(&str, &str)> {
+    let mut splits = block.match_indices('{').map(|(at, _)| (&block[..at], &block[at + 1..]));
+    splits.find(|(header, _)| parse(&format!("{header}{{}}\n")).is_ok())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_brace_in_a_label_or_a_comment_does_not_open_the_block() {
+        let path = [Step::block("a", &["{"]), Step::key("b")];
+        let edited = edit("a \"{\" /* { */ {}\n", |file| file.set(&path, Code::text("c")));
+        assert_eq!(edited, "a \"{\" /* { */ {\n  b = \"c\"\n}\n");
+    }
 
     fn edit(text: &str, change: impl FnOnce(&mut File) -> Edited) -> String {
         let mut file = File::parse("main.tf", Some(text.to_owned())).unwrap();
