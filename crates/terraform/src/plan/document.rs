@@ -40,17 +40,18 @@ pub struct Document {
 #[derive(Debug, PartialEq)]
 pub struct ResourceChange {
     pub address: Rc<str>,
-    pub is_data: bool,
-    pub type_name: Box<str>,
-    pub change: Change,
-    pub action_reason: Option<Json>,
-}
-
-#[derive(Debug, Default, PartialEq)]
-pub struct Change {
-    pub actions: Option<Json>,
     pub before: Option<Json>,
     pub after: Option<Json>,
+    pub outline: Rc<Outline>,
+}
+
+/// All of a change but its address and its values, which most resources of a type have in common.
+#[derive(Debug, Default, PartialEq, Eq, Hash)]
+pub struct Outline {
+    pub type_name: Box<str>,
+    pub is_data: bool,
+    pub actions: Option<Json>,
+    pub action_reason: Option<Json>,
     pub after_unknown: Option<Json>,
     pub before_sensitive: Option<Json>,
     pub after_sensitive: Option<Json>,
@@ -58,20 +59,15 @@ pub struct Change {
     pub importing: Option<Json>,
 }
 
-impl Change {
-    /// Most of a large plan does not change, and so says everything twice. And most resources of a
-    /// type have the same actions and masks, which `seen` holds once.
-    pub fn share_repetitions(&mut self, seen: &mut HashSet<Json>) {
+impl ResourceChange {
+    /// Most of a large plan does not change, and so says everything twice.
+    pub fn share_repetitions(&mut self, outlines: &mut HashSet<Rc<Outline>>) {
         if self.after == self.before {
             self.after.clone_from(&self.before);
         }
-        let Self { actions, after_unknown, before_sensitive, after_sensitive, .. } = self;
-        let usual = [actions, after_unknown, before_sensitive, after_sensitive];
-        for text in usual.into_iter().flatten() {
-            match seen.get(text) {
-                Some(first) => text.clone_from(first),
-                None => _ = seen.insert(text.clone()),
-            }
+        match outlines.get(&self.outline) {
+            Some(first) => self.outline = first.clone(),
+            None => _ = outlines.insert(self.outline.clone()),
         }
     }
 }

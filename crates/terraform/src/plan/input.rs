@@ -168,6 +168,7 @@ fn has_any(document: &Document, keys: &[&str]) -> bool {
 fn what_else(document: &Document) -> Option<&'static str> {
     let kinds = [
         ("encrypted_data", "this is an encrypted OpenTofu file, not a plan's JSON"),
+        ("held_back", "this is a plan for `ekshift apply`, not one of Terraform's"),
         ("lineage", "this is a state file, not a plan"),
         (
             "format_version",

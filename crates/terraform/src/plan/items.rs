@@ -6,10 +6,10 @@
 use std::collections::HashSet;
 use std::rc::Rc;
 
-use ekshift_core::syntax::stream::{Fault, Result, Stream};
+use ekshift_core::syntax::stream::{Failure, Fault, Result, Stream};
 
 use super::Kind;
-use super::document::{Block, Change, Json, Provider, ResourceChange};
+use super::document::{Block, Json, Outline, Provider, ResourceChange};
 
 /// `None` for null.
 pub fn json(stream: &mut Stream) -> Result<Option<Json>> {
@@ -17,102 +17,106 @@ pub fn json(stream: &mut Stream) -> Result<Option<Json>> {
     Ok((text != "null").then(|| text.into()))
 }
 
-/// What a change and a resource of the state both begin with.
+/// A change, or a resource of the state, as far as it has been read.
 #[derive(Default)]
-struct Head {
+struct Partial {
     address: Option<Rc<str>>,
-    is_data: bool,
-    type_name: Option<Box<str>>,
+    before: Option<Json>,
+    after: Option<Json>,
+    outline: Outline,
     is_unwanted: bool,
 }
 
-impl Head {
-    fn read(&mut self, stream: &mut Stream, key: &str) -> Result {
+impl Partial {
+    /// Reads a key that both have, and skips another.
+    fn read_common(&mut self, stream: &mut Stream, key: &str) -> Result {
         match key {
             "address" => self.address = Some(stream.value()?),
-            "mode" if !self.is_unwanted => self.is_data = stream.value::<String>()? == "data",
+            "mode" if !self.is_unwanted => {
+                self.outline.is_data = stream.value::<String>()? == "data";
+            }
             "type" => {
-                let type_name = self.type_name.insert(stream.value()?);
-                self.is_unwanted |= Kind::of(type_name).is_none();
+                self.outline.type_name = stream.value()?;
+                self.is_unwanted |= Kind::of(&self.outline.type_name).is_none();
             }
             _ => stream.skip()?,
         }
         Ok(())
     }
 
-    fn finish(self, stream: &Stream, change: Option<Change>) -> Result<Option<ResourceChange>> {
-        match (self.address, self.type_name, change) {
-            (Some(_), Some(_), _) if self.is_unwanted => Ok(None),
-            (Some(address), Some(type_name), Some(change)) => {
-                let is_data = self.is_data;
-                Ok(Some(ResourceChange {
-                    address,
-                    is_data,
-                    type_name,
-                    change,
-                    action_reason: None,
-                }))
-            }
-            _ => Err(stream.failure(Fault::WrongShape, "this resource is not whole")),
-        }
-    }
-}
-
-/// `None` for a type that is not read.
-pub fn resource_change(stream: &mut Stream) -> Result<Option<ResourceChange>> {
-    let mut head = Head::default();
-    let mut read_change = None;
-    let mut action_reason = None;
-    stream.object(|stream, key| {
-        match key {
-            "change" if !head.is_unwanted => read_change = Some(change(stream)?),
-            "action_reason" => action_reason = json(stream)?,
-            _ => head.read(stream, key)?,
-        }
-        Ok(())
-    })?;
-    let resource = head.finish(stream, read_change)?;
-    Ok(resource.map(|resource| ResourceChange { action_reason, ..resource }))
-}
-
-fn change(stream: &mut Stream) -> Result<Change> {
-    let mut change = Change::default();
-    stream.object(|stream, key| {
+    fn read_change(&mut self, stream: &mut Stream, key: &str) -> Result {
         let field = match key {
-            "actions" => &mut change.actions,
-            "before" => &mut change.before,
-            "after" => &mut change.after,
-            "after_unknown" => &mut change.after_unknown,
-            "before_sensitive" => &mut change.before_sensitive,
-            "after_sensitive" => &mut change.after_sensitive,
-            "replace_paths" => &mut change.replace_paths,
-            "importing" => &mut change.importing,
+            "before" => &mut self.before,
+            "after" => &mut self.after,
+            "actions" => &mut self.outline.actions,
+            "after_unknown" => &mut self.outline.after_unknown,
+            "before_sensitive" => &mut self.outline.before_sensitive,
+            "after_sensitive" => &mut self.outline.after_sensitive,
+            "replace_paths" => &mut self.outline.replace_paths,
+            "importing" => &mut self.outline.importing,
             _ => return stream.skip(),
         };
         *field = json(stream)?;
         Ok(())
+    }
+
+    fn finish(self, stream: &Stream) -> Result<Option<ResourceChange>> {
+        let Self { address: Some(address), before, after, outline, is_unwanted } = self else {
+            return Err(not_whole(stream));
+        };
+        if outline.type_name.is_empty() {
+            return Err(not_whole(stream));
+        }
+        Ok((!is_unwanted).then(|| ResourceChange {
+            address,
+            before,
+            after,
+            outline: outline.into(),
+        }))
+    }
+}
+
+fn not_whole(stream: &Stream) -> Failure {
+    stream.failure(Fault::WrongShape, "this resource is not whole")
+}
+
+/// `None` for a type that is not read.
+pub fn resource_change(stream: &mut Stream) -> Result<Option<ResourceChange>> {
+    let mut resource = Partial::default();
+    let mut has_change = false;
+    stream.object(|stream, key| {
+        has_change |= key == "change";
+        match key {
+            "change" if !resource.is_unwanted => {
+                stream.object(|stream, key| resource.read_change(stream, key))?;
+            }
+            "action_reason" => resource.outline.action_reason = json(stream)?,
+            _ => resource.read_common(stream, key)?,
+        }
+        Ok(())
     })?;
-    Ok(change)
+    if has_change { resource.finish(stream) } else { Err(not_whole(stream)) }
 }
 
 /// A resource of the state, as a change that has only values before it. `None` for a type that is
 /// not read, and for one that is among the `planned`.
 pub fn stored(stream: &mut Stream, planned: &HashSet<Rc<str>>) -> Result<Option<ResourceChange>> {
-    let mut head = Head::default();
-    let mut change = Change::default();
+    let mut resource = Partial::default();
     stream.object(|stream, key| {
         match key {
             "address" => {
-                let address = head.address.insert(stream.value()?);
-                head.is_unwanted |= planned.contains(address);
+                let address = resource.address.insert(stream.value()?);
+                resource.is_unwanted |= planned.contains(address);
             }
-            "values" if !head.is_unwanted => change.before = json(stream)?,
-            "sensitive_values" if !head.is_unwanted => change.before_sensitive = json(stream)?,
-            _ => head.read(stream, key)?,
+            "values" if !resource.is_unwanted => resource.before = json(stream)?,
+            "sensitive_values" if !resource.is_unwanted => {
+                resource.outline.before_sensitive = json(stream)?;
+            }
+            _ => resource.read_common(stream, key)?,
         }
         Ok(())
     })?;
-    head.finish(stream, Some(change))
+    resource.finish(stream)
 }
 
 /// A `resource` or `data` block. `None` for a type that is not read.

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use serde_json::Value;
 
-use super::document::{Change, Raw, ResourceChange};
+use super::document::{Raw, ResourceChange};
 use super::values::{Values, is_marked, parse};
 
 /// The types of resource that are read. Every other is skipped.
@@ -161,17 +161,16 @@ pub struct Resource<'a> {
     pub before: Values<'a>,
     after: Values<'a>,
     unknown: Values<'a>,
-    pub(super) change: &'a Change,
-    reason: Raw<'a>,
+    pub(super) change: &'a ResourceChange,
 }
 
 impl<'a> Resource<'a> {
     /// None for a type that is not read, and two for a change that concerns two objects.
     pub(super) fn read(raw: &'a ResourceChange) -> Result<Vec<Self>, String> {
-        let Some(kind) = Kind::of(&raw.type_name) else { return Ok(Vec::new()) };
+        let Some(kind) = Kind::of(&raw.outline.type_name) else { return Ok(Vec::new()) };
         let with = |action| Self::new(raw, kind, action);
         let actions =
-            raw.change.actions.as_ref().and_then(|raw| serde_json::from_str(raw.get()).ok());
+            raw.outline.actions.as_ref().and_then(|raw| serde_json::from_str(raw.get()).ok());
         let actions: Vec<&str> = actions.unwrap_or_default();
         let resource = with(match actions.as_slice() {
             ["no-op"] => Action::Keep,
@@ -189,8 +188,8 @@ impl<'a> Resource<'a> {
         });
         let is_object = |raw: Raw| raw.is_some_and(|r| r.get().starts_with('{'));
         let needs_before = resource.destroys() || resource.action == Action::Update;
-        if (needs_before && !is_object(raw.change.before.as_ref()))
-            || (resource.writes() && !is_object(raw.change.after.as_ref()))
+        if (needs_before && !is_object(raw.before.as_ref()))
+            || (resource.writes() && !is_object(raw.after.as_ref()))
         {
             return Err(format!("{} lacks its values before or after the change", raw.address));
         }
@@ -202,23 +201,21 @@ impl<'a> Resource<'a> {
 
     /// A data source, or a resource that `-target` left out of the changes.
     pub(super) fn unchanged(raw: &'a ResourceChange) -> Option<Self> {
-        Some(Self::new(raw, Kind::of(&raw.type_name)?, Action::Keep))
+        Some(Self::new(raw, Kind::of(&raw.outline.type_name)?, Action::Keep))
     }
 
     fn new(raw: &'a ResourceChange, kind: Kind, action: Action) -> Self {
-        let change = &raw.change;
         Self {
             address: raw.address.clone(),
-            type_name: &raw.type_name,
+            type_name: &raw.outline.type_name,
             kind,
             action,
-            is_data: raw.is_data,
+            is_data: raw.outline.is_data,
             has_vanished: false,
-            before: Values::new(change.before.as_ref().filter(|_| action != Action::Create)),
-            after: Values::new(change.after.as_ref().filter(|_| action != Action::Delete)),
-            unknown: Values::new(change.after_unknown.as_ref()),
-            change,
-            reason: raw.action_reason.as_ref(),
+            before: Values::new(raw.before.as_ref().filter(|_| action != Action::Create)),
+            after: Values::new(raw.after.as_ref().filter(|_| action != Action::Delete)),
+            unknown: Values::new(raw.outline.after_unknown.as_ref()),
+            change: raw,
         }
     }
 
@@ -291,23 +288,23 @@ impl<'a> Resource<'a> {
 
     /// Whether the value at `path` is marked sensitive after the apply.
     pub fn is_sensitive(&self, path: &str) -> bool {
-        Values::new(self.change.after_sensitive.as_ref()).marks(path)
+        Values::new(self.change.outline.after_sensitive.as_ref()).marks(path)
     }
 
     pub fn is_imported(&self) -> bool {
-        self.change.importing.is_some()
+        self.change.outline.importing.is_some()
     }
 
     /// Terraform's `action_reason`, such as `replace_because_tainted`.
     pub fn reason(&self) -> &str {
-        self.reason.map_or("", |raw| raw.get().trim_matches('"'))
+        self.change.outline.action_reason.as_ref().map_or("", |raw| raw.get().trim_matches('"'))
     }
 
     /// The paths of the attributes that force the replacement.
     pub fn replace_paths(&self) -> Vec<String> {
         let step = |step: &Value| step.as_str().map_or_else(|| step.to_string(), str::to_owned);
         let path = |path: &Value| Some(path.as_array()?.iter().map(step).collect::<Vec<_>>());
-        let paths = parse(self.change.replace_paths.as_ref());
+        let paths = parse(self.change.outline.replace_paths.as_ref());
         paths.as_array().into_iter().flatten().filter_map(path).map(|p| p.join(".")).collect()
     }
 

@@ -10,7 +10,7 @@ use aho_corasick::AhoCorasick;
 use ekshift_core::{Arn, syntax};
 use serde_json::Value;
 
-use super::document::Change;
+use super::document::{Outline, ResourceChange};
 use super::values::parse;
 use super::{Kind, Resource, TerraformPlan, Values};
 
@@ -46,7 +46,8 @@ impl Secrets {
         // Nothing of an instance or a launch template is shown, such as its boot script.
         for resource in plan.resources.iter().filter(|it| it.kind != Kind::Machine) {
             let mut own = BTreeSet::new();
-            let Change { before, before_sensitive, after, after_sensitive, .. } = resource.change;
+            let ResourceChange { before, after, outline, .. } = resource.change;
+            let Outline { before_sensitive, after_sensitive, .. } = &**outline;
             for (value, mask) in [(before, before_sensitive), (after, after_sensitive)] {
                 if mask.as_ref().is_some_and(|mask| mask.get().contains("true")) {
                     marked(&parse(value.as_ref()), &parse(mask.as_ref()), &mut own);

@@ -5,14 +5,14 @@ use std::rc::Rc;
 
 use ekshift_core::syntax::stream::{Fault, Result, Stream};
 
-use super::document::{Block, Document, Json, Module};
+use super::document::{Block, Document, Module, Outline};
 use super::items;
 
 /// Resources, blocks of code and providers together. Each takes about a kilobyte beside its text.
 const MAX_KEPT: usize = 1_000_000;
 
-/// The keys that are read, or that tell a plan from a state, an encrypted file and a log line.
-const KNOWN_KEYS: [&str; 10] = [
+/// The keys that are read, or that tell a plan from the files that are mistaken for one.
+const KNOWN_KEYS: [&str; 11] = [
     "format_version",
     "errored",
     "planned_values",
@@ -23,6 +23,7 @@ const KNOWN_KEYS: [&str; 10] = [
     "lineage",
     "encrypted_data",
     "@level",
+    "held_back",
 ];
 
 #[derive(Default)]
@@ -30,7 +31,7 @@ pub struct Sieve {
     document: Document,
     /// The addresses in `document.changes`.
     planned: HashSet<Rc<str>>,
-    shared: HashSet<Json>,
+    outlines: HashSet<Rc<Outline>>,
     kept: usize,
 }
 
@@ -72,7 +73,7 @@ impl Sieve {
     fn change(&mut self, stream: &mut Stream) -> Result {
         if let Some(mut resource) = items::resource_change(stream)? {
             self.count(stream)?;
-            resource.change.share_repetitions(&mut self.shared);
+            resource.share_repetitions(&mut self.outlines);
             self.planned.insert(resource.address.clone());
             self.document.changes.push(resource);
         }
@@ -81,7 +82,7 @@ impl Sieve {
 
     fn drift(&mut self, stream: &mut Stream) -> Result {
         if let Some(resource) = items::resource_change(stream)?
-            && resource.change.after.is_none()
+            && resource.after.is_none()
         {
             self.count(stream)?;
             self.document.vanished.insert(resource.address);
