@@ -7,6 +7,8 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 use serde_json::value::RawValue;
+use serde_saphyr::Error;
+use serde_saphyr::budget::BudgetBreach;
 
 use super::InputError;
 use crate::finding::Place;
@@ -139,16 +141,23 @@ pub fn json_error(file: &str, error: &serde_json::Error) -> InputError {
 }
 
 /// Leaves out the lines around the error, which may be those of a Secret.
-pub fn yaml_error(file: &str, error: &serde_saphyr::Error) -> InputError {
+pub fn yaml_error(file: &str, error: &Error) -> InputError {
     let location = error.location();
     let place = Place {
         line: location.and_then(|at| at.line().try_into().ok()),
         column: location.and_then(|at| at.column().try_into().ok()),
         ..Place::file(file)
     };
+    if let Error::Budget { breach: BudgetBreach::Depth { .. }, .. } = error.without_snippet() {
+        return InputError { place, cause: too_deep() };
+    }
     let message =
         error.without_snippet().render_with_formatter(&serde_saphyr::UserMessageFormatter);
     InputError { place, cause: without_position(&message) }
+}
+
+pub(super) fn too_deep() -> String {
+    format!("this is nested too deeply: the limit is {MAX_DEPTH} levels")
 }
 
 fn without_position(message: &str) -> String {
@@ -172,6 +181,8 @@ pub fn yaml_options() -> serde_saphyr::Options {
     options.leading_zero_numbers_as_strings = true;
     options.non_finite_float_policy = serde_saphyr::NonFiniteFloatPolicy::AsString;
     options.with_snippet = false;
+    // Comments that are kept have a limit of their own, of a few dozen in a row.
+    options.emit_comments = false;
     options
 }
 
@@ -250,5 +261,18 @@ mod tests {
         assert!(parse_documents("f", &bomb).is_err());
         assert!(parse_documents("f", &"[".repeat(100_000)).is_err());
         assert!(parse_documents("f", &"- ".repeat(100_000)).is_err());
+    }
+
+    #[test]
+    fn any_number_of_comments_may_follow_a_key() {
+        let text = format!("a:\n{}b: 1\n", "  # - c\n".repeat(2000));
+        let documents = parse_documents("f", &text).unwrap();
+        assert_eq!(documents, [serde_json::json!({"a": null, "b": 1})]);
+    }
+
+    #[test]
+    fn deep_yaml_is_refused_with_the_limit() {
+        let error = parse_documents("f", &format!("{}a", "- ".repeat(101))).unwrap_err();
+        assert!(error.cause.contains("the limit is 100 levels"), "{error}");
     }
 }

@@ -7,7 +7,7 @@ use encoding_rs::UTF_8;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::de::{DeserializeOwned, IgnoredAny};
 
-use super::parse::unmarked_encoding;
+use super::parse::{too_deep, unmarked_encoding};
 use super::{InputError, MAX_DEPTH, json_error};
 use crate::finding::Place;
 
@@ -238,8 +238,7 @@ impl<'a> Stream<'a> {
             return Ok(());
         }
         if self.depth == MAX_DEPTH {
-            let cause = format!("this is nested too deeply: the limit is {MAX_DEPTH} levels");
-            return Err(self.failure(Fault::Final, cause));
+            return Err(self.failure(Fault::Final, too_deep()));
         }
         self.depth += 1;
         let mut read = member(self);

@@ -116,6 +116,9 @@ fn explain(file: &str, error: &Error) -> InputError {
         Error::Unexpected { expected: "sequence start", .. } => {
             Some("expected a list here".to_owned())
         }
+        Error::Unexpected { expected: "string scalar", .. } => {
+            Some("expected text here; if it begins with { or [, put it in quotes".to_owned())
+        }
         _ => None,
     };
     let error = syntax::yaml_error(file, error);
