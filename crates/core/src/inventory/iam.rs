@@ -63,6 +63,12 @@ impl Iam {
         }
     }
 
+    /// Whether all of the account's roles, or all its users, are known.
+    pub fn has_listed_all_like(&self, arn: &Arn) -> bool {
+        let kind = if arn.is_role() { PrincipalKind::Role } else { PrincipalKind::User };
+        self.fully_listed.contains(&(arn.account().to_owned(), kind))
+    }
+
     /// The ARN as IAM has it, or failing that as given, without a session.
     pub fn real_arn(&self, arn: &Arn) -> Arn {
         match self.find(arn) {

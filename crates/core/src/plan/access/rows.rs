@@ -32,7 +32,7 @@ const PRINCIPAL_GONE: Rule = Rule {
     severity: Severity::Warning,
     acceptable: false,
     title: "A row of aws-auth names a role or user that does not exist",
-    manual: "IAM's whole listing does not have it, and EKS refuses an entry for it, so it gets none. \
+    manual: "IAM does not have it, and EKS refuses an entry for it, so it gets none. \
              aws-auth would admit a new principal of that name; after the migration, that one needs \
              an entry of its own.",
 };
@@ -93,6 +93,17 @@ pub(super) fn report(task: Task, draft: &mut Draft) {
     for row in &aws_auth.rows {
         if let Some(finding) = judge(now, aws_auth, row).and_then(|it| with_remedy(task, row, it)) {
             draft.report(finding.at(aws_auth.place(row.section, row.line)));
+        }
+        // aws-auth ignores letter case. That GetRole and GetUser do is likely, and not documented.
+        if let Some(principal) = &row.principal
+            && task.switches_to_api()
+            && now.iam.find(principal) == Lookup::Absent
+            && !now.iam.has_listed_all_like(principal)
+        {
+            let reason = "IAM has nobody of exactly this name, and could not be listed. If the \
+                          name exists in another letter case, API mode locks that principal out. \
+                          Allow iam:ListRoles and iam:ListUsers, or take the row out";
+            draft.not_evaluated(principal, reason);
         }
         if row.sso.is_some() && row.arn.is_none() && task.switches_to_api() {
             let reason = "an sso row works only under a feature gate that EKS seems to leave off";
@@ -298,5 +309,26 @@ mod tests {
         let planned = fixture.plan();
         planned.assert_migrates();
         assert!(planned.has_finding("row-never-matches"));
+    }
+
+    #[test]
+    fn a_name_that_was_only_asked_about_may_exist_in_another_case() {
+        let mut fixture = Fixture::new();
+        let gone = crate::fixture::arn("role/breakglass");
+        fixture.row("rolearn", gone.as_str(), "glass", &["system:masters"]);
+        let doubts_it =
+            |plan: crate::Plan| plan.not_evaluated.iter().any(|it| it.subject == gone.as_str());
+        assert!(!doubts_it(fixture.plan().plan));
+
+        let listed = fixture.inventory();
+        let mut asked = listed.clone();
+        asked.iam = Default::default();
+        for principal in listed.principals().values() {
+            match listed.iam.find(principal).found() {
+                Some(found) => asked.iam.insert(found.clone()),
+                None => asked.iam.mark_absent(principal),
+            }
+        }
+        assert!(doubts_it(crate::plan::plan(&asked, &fixture.request()).plan));
     }
 }
