@@ -160,10 +160,36 @@ fn check_limits(cluster: &Cluster, group: &Value) -> Outcome<()> {
     if group.has("/version") && minor(group.text("/version")) > minor(cluster.version()) {
         return Err(Error::parameter("A node group's version cannot be newer than its cluster's."));
     }
+    if group.has("/amiType") && !is_image_type(group.text("/amiType")) {
+        return Err(Error::parameter("The AMI type is not valid."));
+    }
     if group.text("/amiType").starts_with("AL2_") && minor(group.text("/version")) >= 33 {
         return Err(Error::parameter("Amazon Linux 2 is only supported up to Kubernetes 1.32."));
     }
     Ok(())
+}
+
+/// The values of `AMITypes` in the API model.
+fn is_image_type(name: &str) -> bool {
+    let Some((system, kind)) = name.split_once('_') else { return name == "CUSTOM" };
+    match system {
+        "AL2" => ["x86_64", "x86_64_GPU", "ARM_64"].contains(&kind),
+        "AL2023" => [
+            "x86_64_STANDARD",
+            "x86_64_NVIDIA",
+            "x86_64_NEURON",
+            "ARM_64_STANDARD",
+            "ARM_64_NVIDIA",
+        ]
+        .contains(&kind),
+        "BOTTLEROCKET" => ["x86_64", "ARM_64"]
+            .contains(&kind.trim_end_matches("_FIPS").trim_end_matches("_NVIDIA")),
+        "WINDOWS" => matches!(
+            kind.split('_').collect::<Vec<_>>()[..],
+            ["CORE" | "FULL", "2019" | "2022" | "2025", "x86", "64"]
+        ),
+        _ => false,
+    }
 }
 
 fn check_template(body: &Value) -> Outcome<()> {

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{Roll, Task, templates};
+use super::{Roll, Task, images, templates};
 use crate::action::{GroupUpdate, NodeAction};
 use crate::arn::Arn;
 use crate::cluster::KubernetesVersion;
@@ -12,26 +12,7 @@ use crate::running::{ManagedGroup, NewGroup, Pool};
 use crate::target::GroupTarget;
 use crate::text;
 
-pub(super) const RULES: &[&Rule] = &[&IMAGE_REFUSED, &NOT_HEALTHY, &RENAMED, &TERMINATES_FIRST];
-
-/// Each type of Amazon Linux 2 with its successor.
-const AMAZON_LINUX_2: [(&str, &str); 3] = [
-    ("AL2_x86_64", "AL2023_x86_64_STANDARD"),
-    ("AL2_x86_64_GPU", "AL2023_x86_64_NVIDIA"),
-    ("AL2_ARM_64", "AL2023_ARM_64_STANDARD"),
-];
-const FIRST_WITHOUT_AMAZON_LINUX_2: KubernetesVersion = KubernetesVersion::of_minor(33);
-
-const IMAGE_REFUSED: Rule = Rule {
-    code: "group-image-refused",
-    severity: Severity::Blocker,
-    acceptable: false,
-    title: "EKS would refuse a node group's image",
-    manual: "Amazon Linux 2 ends at 1.32. An image has to be for the architecture of the group's instance \
-             types, and a release for the control plane's version. A group whose launch template \
-             names an image has no type to change.\n\n\
-             Set `ami_type` or `release_version` under `node_groups` as the finding says.",
-};
+pub(super) const RULES: &[&Rule] = &[&NOT_HEALTHY, &RENAMED, &TERMINATES_FIRST];
 
 const NOT_HEALTHY: Rule = Rule {
     code: "group-not-healthy",
@@ -66,11 +47,11 @@ const TERMINATES_FIRST: Rule = Rule {
 };
 
 /// How a group is to end.
-struct Wanted {
+pub(super) struct Wanted {
     role: Arn,
-    ami_type: String,
-    version: KubernetesVersion,
-    release: Option<String>,
+    pub ami_type: String,
+    pub version: KubernetesVersion,
+    pub release: Option<String>,
     /// Only if it is another than the group has.
     template_version: Option<String>,
 }
@@ -84,12 +65,8 @@ pub(super) fn plan<'a>(task: Task<'_, 'a>, group: &ManagedGroup) -> Roll<'a> {
     } else {
         update(task, group, &wanted)
     };
-    if !roll.actions.is_empty() && wanted.version >= FIRST_WITHOUT_AMAZON_LINUX_2 {
-        let successor = AMAZON_LINUX_2.iter().find(|(old, _)| *old == wanted.ami_type);
-        if let Some((_, successor)) = successor {
-            roll.findings.push(needs_another_system(group, &wanted, successor));
-            roll.stuck_from = Some(FIRST_WITHOUT_AMAZON_LINUX_2);
-        }
+    if !roll.actions.is_empty() {
+        images::review(group, &wanted, &mut roll);
     }
     roll
 }
@@ -170,7 +147,6 @@ fn replace<'a>(task: Task<'_, 'a>, old: &ManagedGroup, wanted: &Wanted) -> Roll<
     let help = "if Terraform or eksctl declares the group, change that code too";
     roll.findings.push(RENAMED.finding(&pool, message).help(help));
     roll.findings.extend(task.why_nodes_cannot_join(&wanted.role));
-    roll.findings.extend(refused_image(old, wanted));
     roll.findings.extend(unhealthy(&successor));
     templates::review_group(task, &successor, wanted.version, &mut roll);
     roll
@@ -225,45 +201,13 @@ fn update<'a>(task: Task<'_, 'a>, group: &ManagedGroup, wanted: &Wanted) -> Roll
             "its updateStrategy is MINIMAL, so pods are Pending while each node is replaced";
         roll.findings.push(TERMINATES_FIRST.finding(&pool, message).help("set it to DEFAULT"));
     }
-    roll.findings.extend(refused_image(group, wanted));
     roll.findings.extend(unhealthy(group));
     templates::review_group(task, &updated, wanted.version, &mut roll);
     roll
 }
 
-fn subject(group: &ManagedGroup) -> Pool {
+pub(super) fn subject(group: &ManagedGroup) -> Pool {
     Pool::Managed(group.name().to_owned())
-}
-
-fn needs_another_system(group: &ManagedGroup, wanted: &Wanted, successor: &str) -> Finding {
-    let message = format!(
-        "there is no {} image from {FIRST_WITHOUT_AMAZON_LINUX_2}, so its nodes cannot follow to {}",
-        wanted.ami_type, wanted.version
-    );
-    let finding = IMAGE_REFUSED.finding(subject(group), message).help("give it another image type");
-    finding.settled_by(json!({"node_groups": {group.origin(): {"ami_type": successor}}}))
-}
-
-fn refused_image(group: &ManagedGroup, wanted: &Wanted) -> Option<Finding> {
-    let (old, new) = (group.ami_type(), wanted.ami_type.as_str());
-    let release = wanted.release.as_deref();
-    // Bottlerocket numbers its releases by itself.
-    let is_for_another_version = !new.starts_with("BOTTLEROCKET")
-        && release.is_some_and(|it| KubernetesVersion::of_build(it) != Some(wanted.version));
-    let (message, help) = if group.has_custom_image() && (old != new || release.is_some()) {
-        ("its launch template names its image".to_owned(), "change the image there")
-    } else if old.contains("ARM_64") != new.contains("ARM_64") {
-        (format!("its instance types are for {old}, not for {new}"), "keep its architecture")
-    } else if is_for_another_version {
-        let release = release.unwrap_or_default();
-        (
-            format!("the release {release} is not one of {}", wanted.version),
-            "change release_version",
-        )
-    } else {
-        return None;
-    };
-    Some(IMAGE_REFUSED.finding(subject(group), message).help(help))
 }
 
 fn unhealthy(group: &ManagedGroup) -> Option<Finding> {

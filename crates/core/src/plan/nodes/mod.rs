@@ -1,5 +1,6 @@
 //! Plans the replacement of the nodes that are behind, pool by pool.
 
+mod images;
 mod managed;
 mod on_demand;
 mod report;
@@ -30,6 +31,7 @@ use crate::text;
 
 pub(crate) const RULES: &[&[&Rule]] = &[
     &[&FACTS_MISSING, &UNMATCHED, &ROLE_UNFIT],
+    images::RULES,
     managed::RULES,
     templates::RULES,
     on_demand::RULES,
@@ -48,9 +50,10 @@ const UNMATCHED: Rule = Rule {
     code: "roll-target-unmatched",
     severity: Severity::Warning,
     acceptable: true,
-    title: "The target names a group that is not rolled",
+    title: "What the target says about a group has no effect",
     manual: "The cluster has no group of this name, or `node_groups` names one that `roll_nodes` leaves \
-             out. A group that ekshift has replaced still answers to its first name.\n\n\
+             out, or sets a template's version for one without a launch template. A group that \
+             ekshift has replaced still answers to its first name.\n\n\
              Check the spelling, and set `roll_nodes`.",
 };
 
@@ -302,12 +305,18 @@ fn report_unmatched(start: &Inventory, target: &Target, course: &mut Course) {
         let (message, help) = if !known.contains(name.as_str()) {
             let likely = text::nearest(name, known.iter().copied());
             let help = likely.map(|likely| format!("did you mean {likely}?"));
-            ("the cluster has no group of this name", help.unwrap_or_default())
+            let groups = || format!("its groups are {}", text::list_at_most(10, &known));
+            ("the cluster has no group of this name", help.unwrap_or_else(groups))
         } else if !target.roll_nodes.as_ref().is_some_and(|asked| asked.covers(name)) {
             (
                 "the target has settings for this group under node_groups, but roll_nodes leaves \
                  it out",
                 "set roll_nodes".to_owned(),
+            )
+        } else if asks_for_a_missing_template(start, target, name) {
+            (
+                "launch_template_version has no effect, since this group has no launch template",
+                "take it out of the target".to_owned(),
             )
         } else {
             continue;
@@ -327,4 +336,11 @@ fn report_unmatched(start: &Inventory, target: &Target, course: &mut Course) {
             course.draft.not_evaluated(fact, format!("which nodes need to be replaced: {why}"));
         }
     }
+}
+
+fn asks_for_a_missing_template(start: &Inventory, target: &Target, name: &str) -> bool {
+    let asks = target.node_groups.get(name).is_some_and(|it| it.launch_template_version.is_some());
+    let mut named =
+        start.running.groups.values().filter(|it| it.name() == name || it.origin() == name);
+    asks && named.any(|group| group.template().is_none())
 }

@@ -75,6 +75,13 @@ pub(super) fn plan(
             addon.take_steps_on(to, course);
         }
     }
+    // A version that EKS lacks may be a slip, and the hops towards it could not be undone.
+    if let Some(newest) = course.start.readiness.calendar.keys().next_back()
+        && goal > *newest
+        && let Some(first) = hops.first()
+    {
+        course.hold_hops_from(*first);
+    }
     for gap in prove::upgrade::gaps(course.start, &course.state) {
         course.draft.not_evaluated(gap.subject, gap.reason);
     }

@@ -68,7 +68,7 @@ fn a_version_past_the_data_is_not_evaluated_and_one_past_eks_is_held() {
     let early =
         with_document("1.33", "1.35", json!({"clusterVersions": [{"clusterVersion": "1.34"}]}));
     assert!(early.finding("version-not-offered").is_blocker());
-    assert_eq!(course(&early), "1.34");
+    assert_eq!(course(&early), "");
     assert!(
         upgraded("1.31", "1.32", |_| {})
             .finding("version-changes-behaviour")

@@ -32,7 +32,8 @@ const NOT_OFFERED: Rule = Rule {
     severity: Severity::Blocker,
     acceptable: false,
     title: "EKS does not offer this Kubernetes version yet",
-    manual: "`aws eks describe-cluster-versions` does not list it.\n\n\
+    manual: "`aws eks describe-cluster-versions` does not list it. In case the number is a slip, \
+             no hop towards it is taken.\n\n\
              Lower `kubernetes_version`. If the plan was made from files, save that list again.",
 };
 

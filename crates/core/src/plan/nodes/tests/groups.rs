@@ -143,3 +143,23 @@ fn fargate_pods_are_evicted_and_auto_mode_is_left_to_eks() {
     assert!(with("fargate").actions().contains(&"evict-from-fargate"));
     assert_warns(&with("auto"), "nodes-not-rolled", "21 days");
 }
+
+#[test]
+fn an_image_type_that_eks_lacks_is_refused_and_one_that_may_be_new_is_not_proven() {
+    let with_type = |written| {
+        let target = format!("{ROLL}node_groups: {{main: {{ami_type: {written}}}}}");
+        Fixture::running("1.32").plan_for(&target)
+    };
+    for written in ["AL2023", "al2023_x86_64_standard", "AL2023_x86_64", "ubuntu"] {
+        assert_blocks(&with_type(written), "group-image-refused", MAIN);
+    }
+    assert_eq!(with_type("AL2027_x86_64_STANDARD").plan.verdict, Verdict::Unproven);
+    assert_eq!(with_type("BOTTLEROCKET_x86_64").plan.verdict, Verdict::Proven);
+}
+
+#[test]
+fn a_templates_version_for_a_group_without_one_is_not_passed_over() {
+    let target = format!("{ROLL}node_groups: {{main: {{launch_template_version: 7}}}}");
+    let planned = Fixture::running("1.32").plan_for(&target);
+    assert_warns(&planned, "roll-target-unmatched", "no launch template");
+}
