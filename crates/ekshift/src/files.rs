@@ -103,7 +103,9 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
         }
         let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
         let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
-        let mut file = tempfile::NamedTempFile::new_in(folder.unwrap_or(Path::new(".")))?;
+        // A missing folder is then reported without the temporary file's name.
+        let folder = folder.unwrap_or(Path::new(".")).canonicalize()?;
+        let mut file = tempfile::NamedTempFile::new_in(folder)?;
         file.write_all(bytes)?;
         file.as_file().sync_all()?;
         file.persist(&path).map(drop).map_err(|failure| failure.error)

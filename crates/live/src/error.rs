@@ -72,15 +72,15 @@ impl Error {
                 Some("grant that permission, or use --profile to act as someone who has it")
             }
             Self::Credentials(_) => {
-                Some("log in again, or choose other credentials with --profile")
+                Some("log in again, or check the profile and the role that the error names")
             }
             Self::Unauthenticated(_) => Some(
                 "use --profile or --kube-role-arn to act as someone with a row in aws-auth or an \
                  access entry",
             ),
             Self::Unreachable { .. } => Some(
-                "check the network and any HTTPS_PROXY. A private cluster needs a proxy, or a \
-                 tunnel and --kube-server",
+                "check the network, and any HTTPS_PROXY or AWS_ENDPOINT_URL. The Kubernetes API of \
+                 a private cluster needs a proxy, or a tunnel and --kube-server",
             ),
             Self::Aws { .. } | Self::Kube { .. } => {
                 Some("mend what the answer names, or wait if the fault may pass. Then try again")

@@ -37,7 +37,8 @@ pub async fn check(cluster: &Cluster, console: &Console, planned: &Planned) -> R
         return Ok(());
     }
     Err(Error::Refused(format!(
-        "the caller could not finish this plan:\n  {}\nIf that is wrong, pass --skip-permission-check",
+        "the caller could not finish this plan:\n  {}\nGrant what is missing, or use --profile \
+         to act as someone else. If this check is mistaken, pass --skip-permission-check",
         missing.join("\n  ")
     )))
 }
@@ -167,10 +168,7 @@ async fn missing_in_iam(
         let actions = text::list(doubtful.keys());
         console.warn(&format!("IAM's simulator cannot tell whether conditions allow {actions}"));
     }
-    Ok(certain
-        .iter()
-        .map(|(action, on)| format!("IAM does not allow it {action} on {on}"))
-        .collect())
+    Ok(certain.iter().map(|(action, on)| format!("IAM does not allow {action} on {on}")).collect())
 }
 
 fn by_resource(rights: &Rights) -> BTreeMap<&str, Vec<String>> {

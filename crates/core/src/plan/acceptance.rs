@@ -31,7 +31,12 @@ pub(super) fn report_unused(acceptances: &[Acceptance], draft: &mut Draft) {
             Some(Unused::NotAcceptable) => ("cannot lift this blocker", "remove it".into()),
             Some(Unused::Needless) => ("matches a note, which stops nothing", "remove it".into()),
             Some(Unused::NoFinding) if subjects.is_empty() => {
-                ("matches no blocker or warning", "remove it".into())
+                let codes = draft.findings.iter().map(|finding| finding.code.as_str());
+                let help = match text::near_miss(code, codes).filter(|meant| meant != code) {
+                    Some(meant) => format!("did you mean {meant}?"),
+                    None => "remove it".into(),
+                };
+                ("matches no blocker or warning", help)
             }
             Some(Unused::NoFinding) => {
                 ("matches no blocker or warning", format!("findings with this code: {subjects}"))

@@ -32,7 +32,15 @@ impl Planned {
 impl Plan {
     /// Reads a file that `plan --out` wrote. The digest is that of the content, whatever it claims.
     pub fn read(file: &str, bytes: &[u8]) -> Result<Self, InputError> {
-        let values = syntax::parse_documents(file, &syntax::decode(file, bytes)?)?;
+        let text = syntax::decode(file, bytes);
+        let values =
+            text.and_then(|text| syntax::parse_documents(file, &text)).map_err(|error| {
+                let cause = format!(
+                    "{}\nA plan is the JSON that `ekshift plan --out FILE` writes.",
+                    error.cause
+                );
+                InputError { cause, ..error }
+            })?;
         let mut plans =
             values.into_iter().filter(|value| value.get("kind") == Some(&PLAN_KIND.into()));
         let document = Document::new(file, plans.next().unwrap_or_default());

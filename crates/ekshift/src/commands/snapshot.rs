@@ -46,7 +46,12 @@ pub fn run(args: Args) -> Result<Status> {
         output::json(&snapshot)?;
     } else {
         files::write_json(&args.out, &snapshot)?;
-        output::remark(&format!("Saved the cluster {} to {}.", args.cluster, args.out.display()));
+        let but = if snapshot.not_collected.is_empty() { "" } else { ", without the facts above" };
+        output::remark(&format!(
+            "Saved the cluster {} to {}{but}.",
+            args.cluster,
+            args.out.display()
+        ));
     }
     Ok(Status::Done)
 }

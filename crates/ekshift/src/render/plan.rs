@@ -181,7 +181,11 @@ fn write_next(page: &mut Page, plan: &Plan, options: &Options) {
     match options.origin {
         _ if !plan.applicable => page.line(0, "This is a preview, which cannot be applied."),
         _ if plan.steps.is_empty() && !plan.has_blockers() => {
-            page.line(0, "There is nothing to do.")
+            page.line(0, "There is nothing to do.");
+            if !plan.request.only.is_empty() {
+                let only = text::list(plan.request.only.iter().map(Area::as_str));
+                page.line(0, &format!("Because of --only, this plan looks at nothing but {only}."));
+            }
         }
         _ if plan.steps.is_empty() => {
             page.line(0, "No step can go ahead until a blocker is lifted.")

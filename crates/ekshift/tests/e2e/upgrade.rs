@@ -108,6 +108,7 @@ fn where_eks_wants_current_nodes_the_run_stops_and_says_how_to_go_on() {
     let second = plan(&ekshift, "1.33", "roll_nodes: true\nroll_before_each_hop: true");
     ekshift.apply(&second, &[]).succeeds();
     assert_eq!(read(&sandbox, "/node-groups/main")["nodegroup"]["version"], "1.33");
+    ekshift.rollback().succeeds().says("control plane to 1.33\" stays");
 }
 
 #[test]

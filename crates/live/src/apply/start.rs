@@ -37,8 +37,8 @@ pub async fn check(runner: &mut Runner<'_>, fresh: &Planned) -> Result<Vec<Strin
         notes.push(check_logs(runner).await?);
     }
     if rehearses && settings.may_assume_roles {
-        let note = "To test them, the rehearsal assumes the mapped roles that trust the caller's \
-                    account. --no-assume-roles turns that off.";
+        let note = "The rehearsal tests the mapped roles that trust the caller's account by \
+                    assuming them. --no-assume-roles turns that off.";
         notes.push(note.to_owned());
     }
     notes.push(format!("Journal: {}", journal.path().display()));

@@ -26,7 +26,13 @@ pub async fn await_nodes(
         Ok((nodes.len() >= wanted).then_some(nodes))
     };
     let what = format!("the new nodes to be Ready ({wanted} in all)");
-    job.poll(&what, look).await.map_err(Error::timeout_fails_check)
+    job.poll(&what, look).await.map_err(|error| match error {
+        Error::TimedOut(_) => Error::CheckFailed(format!(
+            "{error}. Check the new nodes' role, subnets and user data, or allow longer with \
+             --timeout"
+        )),
+        other => other,
+    })
 }
 
 pub async fn run_a_pod(job: &Job<'_>, nodes: &[Node]) -> Result<()> {

@@ -46,7 +46,11 @@ pub async fn rehearse(job: &Job<'_>, saved: &ConfigMapData) -> Result<()> {
         None => None,
     };
     check_rows_are_out(job, &emptied).await?;
-    job.console.remark(&format!("{}. {}.", nodes.summary(), witnesses.summary()));
+    job.console.remark(&format!(
+        "The rehearsal passed. {}. {}.",
+        nodes.summary(),
+        witnesses.summary()
+    ));
     if let Some(seen) = &seen {
         witnesses.count_as_tested(seen);
     }

@@ -2,6 +2,7 @@
 
 mod locked_out;
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use ekshift_core::action::Area;
@@ -82,8 +83,8 @@ impl Rollback<'_> {
         }
         // The cluster's list also holds the steps of other machines.
         let stored = store::steps(&cluster.kube).await?;
-        let mut known = stored.iter().cloned().chain(journal.steps());
-        let rolls = known.any(|step| step.action.area() == Area::Nodes);
+        let known = [stored.clone(), journal.steps()].concat();
+        let rolls = known.iter().any(|step| step.action.area() == Area::Nodes);
         let target =
             Target { roll_nodes: rolls.then_some(RollNodes::All(true)), ..Target::default() };
         self.read(&[fact::ACCESS_ENTRIES, fact::AWS_AUTH, fact::RBAC, RUN_RECORD], &target).await?;
@@ -133,6 +134,7 @@ impl Rollback<'_> {
         if steps.has_earlier {
             inverse.remarks.push(EARLIER_RUN_STAYS.to_owned());
         }
+        inverse.remarks.extend(lasting_steps(&known, &self.runner.state));
         inverse.remarks.extend(one_way_remarks(&self.runner.state));
         Ok(End::RolledBack { remarks: inverse.remarks, left: Vec::new() })
     }
@@ -233,6 +235,21 @@ fn has_creator_to_repair(state: &Inventory) -> bool {
     };
     state.live_entry(&creator).is_some()
         && state.aws_auth().is_some_and(|it| it.row_for(&creator).is_some())
+}
+
+/// The run's hops and changes of nodes that stay. The cluster alone does not show them.
+fn lasting_steps(known: &[Undoable], state: &Inventory) -> BTreeSet<String> {
+    let mut remarks = BTreeSet::new();
+    for Undoable { action, era, .. } in known {
+        if [Area::Upgrade, Area::Nodes].contains(&action.area())
+            && action.is_one_way()
+            && !era.includes(state)
+        {
+            let step = action.describe();
+            remarks.insert(format!("The step \"{step}\" stays, and so does what came before it."));
+        }
+    }
+    remarks
 }
 
 fn one_way_remarks(state: &Inventory) -> impl Iterator<Item = String> {

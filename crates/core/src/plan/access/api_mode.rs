@@ -174,8 +174,8 @@ fn retire_aws_auth(
         (Some(owner), Some(data)) => {
             draft.step(Action::RestoreAwsAuth { data, owner: owner.clone() }, switch);
             let message = format!(
-                "{owner} manages this ConfigMap, so ekshift puts it back after the switch. In \
-                 API mode it has no effect"
+                "{owner} wrote this ConfigMap and may still manage it, so ekshift puts it back \
+                 after the switch. In API mode it has no effect"
             );
             draft.report(LEFT_INERT.finding("aws-auth", message));
         }
@@ -185,9 +185,9 @@ fn retire_aws_auth(
 
 fn report_inert(now: &Inventory, draft: &mut Draft) {
     if now.aws_auth().is_some_and(|aws_auth| !aws_auth.maps_nobody()) {
-        draft.report(
-            LEFT_INERT.finding("aws-auth", "this ConfigMap still has rows, which API mode ignores"),
-        );
+        let message = "this ConfigMap still has rows, which API mode ignores";
+        let help = "once no code manages it, delete the ConfigMap kube-system/aws-auth";
+        draft.report(LEFT_INERT.finding("aws-auth", message).help(help));
     }
 }
 

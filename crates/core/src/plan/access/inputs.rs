@@ -171,7 +171,10 @@ fn missing(
 ) {
     let commands: Vec<String> = commands.lines().map(|command| format!("  {command}")).collect();
     let lead = match now.caller {
-        Some(_) => "read the cluster as someone who may, with --profile or --kube-role-arn",
+        Some(_) => {
+            "if the read was denied, act as someone else with --profile or --kube-role-arn. If \
+                    there was no answer, check the proxy or the tunnel of --kube-server. Plan again"
+        }
         None => "plan with --cluster",
     };
     let help = format!("{lead}, or add to --from:\n{}", commands.join("\n"));

@@ -34,7 +34,8 @@ pub(super) fn resolve(inventory: &Inventory, wanted: &str) -> Result<Arn, Box<Fi
     let message =
         format!("which key this alias names is not known: {}", why_unknown(inventory, &key));
     let help = format!(
-        "set key_arn to the key's own ARN, or add the output of `aws kms list-aliases --region {}`",
+        "check that `aws kms list-aliases --region {}` lists it, and with --from, add that output. \
+         Or set key_arn to the key's own ARN",
         text::shell_word(key.region())
     );
     refuse(&KEY_UNKNOWN, &message, &help)

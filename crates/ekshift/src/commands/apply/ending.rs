@@ -119,7 +119,10 @@ fn explain(page: &mut Page, commands: Option<&Commands>, end: End) -> Verdict {
             stopped(page, &format!("the next step cannot be undone: {}", action.describe()));
             (
                 Status::Unfinished,
-                Some(("To take it:", format!("{} --allow-one-way", this_command()))),
+                Some((
+                    "To take it, unless Terraform is to make this change:",
+                    format!("{} --allow-one-way", this_command()),
+                )),
             )
         }
         End::Departed(Departures { steps, blockers, ends }) => {
@@ -138,7 +141,12 @@ fn explain(page: &mut Page, commands: Option<&Commands>, end: End) -> Verdict {
             list(page, &steps);
             findings::write(page, &blockers, 0);
             let status = if blockers.is_empty() { Status::Unfinished } else { Status::Blocked };
-            (status, replan("Undo that change and apply again. Or plan again:"))
+            (
+                status,
+                replan(
+                    "If that change was a mistake, undo it and apply again. Otherwise, plan again:",
+                ),
+            )
         }
         End::RolledBack { remarks, left } => {
             if left.is_empty() {

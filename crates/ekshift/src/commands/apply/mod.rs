@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use ekshift_core::text::one_line;
+use ekshift_core::text::{list_at_most, one_line};
 use ekshift_live::{Approved, LogWatch, Settings};
 use ending::Commands;
 use run_args::RunArgs;
@@ -69,6 +69,11 @@ pub fn run(args: Args) -> Result<Status> {
     let plan = &approved.plan;
     if let Some(expected) = &args.digest {
         ensure!(
+            expected.trim().len() >= plan.digest.len(),
+            "--digest is too short; give all {} characters of the approved plan's digest",
+            plan.digest.len()
+        );
+        ensure!(
             expected.trim().eq_ignore_ascii_case(&plan.digest),
             "{file} is not the plan that was approved: its digest is {}, and not {}. \
              `ekshift show` prints what it holds",
@@ -77,7 +82,12 @@ pub fn run(args: Args) -> Result<Status> {
         );
     }
     let planned = plan.cluster.as_ref().filter(|_| plan.applicable).with_context(|| {
-        format!("{file} is a preview, made without all the facts; plan again with --cluster NAME")
+        let gaps = plan.not_evaluated.iter().map(|gap| format!("{} ({})", gap.subject, gap.reason));
+        format!(
+            "{file} is a preview, made without all the facts. Not evaluated: {}. Plan again with \
+             --cluster NAME, as someone who may read those",
+            list_at_most(3, gaps)
+        )
     })?;
     ensure!(
         planned.arn.name() == planned.name,

@@ -20,7 +20,7 @@ use crate::{Status, output};
 
 #[derive(Debug, clap::Args)]
 pub struct RunArgs {
-    /// Ask nothing. One-way steps also need --allow-one-way
+    /// Ask nothing. For its one-way steps, `apply` also needs --allow-one-way
     #[arg(long, short)]
     yes: bool,
 

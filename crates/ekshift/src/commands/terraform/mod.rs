@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use ekshift_core::plan::Request;
+use ekshift_core::text;
 use ekshift_terraform::rewrite::{self, ModuleUpgrade, Options, Progress, Root, Stage, State};
 use serde::Serialize;
 
@@ -98,6 +99,14 @@ pub fn run(args: Args) -> Result<Status> {
     let state = args.read_state(&root)?;
     let target = files::read_target(args.target.as_deref())?;
     let inventory = args.source.read(&target)?;
+    for name in args.leave.iter().filter(|name| !name.starts_with("arn:")) {
+        if let Some(meant) =
+            text::near_miss(name, inventory.addons.managed_names().into_iter().map(String::as_str))
+            && meant != name
+        {
+            output::remark(&format!("--leave {name} names no add-on. Did you mean {meant}?"));
+        }
+    }
     let request = Request { target, creator: inventory.creator.clone(), ..Request::default() };
     let options = Options {
         module_source: args.module_source.clone(),
@@ -133,7 +142,8 @@ impl Args {
         let path = self.state.clone().unwrap_or_else(|| local_state(&self.folder));
         ensure!(
             self.state.is_some() || path.metadata().is_ok_and(|file| file.len() > 0),
-            "there is no state in {}; pass it in: {program} state pull | ekshift terraform DIR --state - ...",
+            "there is no state in {}. If this is the root's folder and its state is remote, pass \
+             it in: {program} state pull | ekshift terraform DIR --state - ...",
             path.display()
         );
         Ok(State::read(&files::name(&path), &files::read(&path)?)?)

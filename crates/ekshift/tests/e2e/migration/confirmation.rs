@@ -63,7 +63,7 @@ fn a_caller_who_could_not_finish_does_not_begin() {
     sandbox.deny("eks:AssociateAccessPolicy");
     sandbox.deny("iam:PassRole");
     let ran = Ekshift::new(&sandbox).apply(&plan, &[]).exits(2);
-    ran.says("does not allow it eks:AssociateAccessPolicy").says("iam:PassRole");
+    ran.says("does not allow eks:AssociateAccessPolicy").says("iam:PassRole");
     assert_nothing_changed(&sandbox);
 }
 

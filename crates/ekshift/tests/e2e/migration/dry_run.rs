@@ -26,7 +26,7 @@ fn a_dry_run_checks_and_lists_and_writes_nothing() {
     without_writes(&sandbox, apply).succeeds().says(&steps).says("to API (one-way)");
     assert!(!Path::new(&ekshift.path("ekshift")).exists());
     sandbox.deny("eks:CreateAccessEntry");
-    without_writes(&sandbox, apply).exits(2).says("does not allow it eks:CreateAccessEntry");
+    without_writes(&sandbox, apply).exits(2).says("does not allow eks:CreateAccessEntry");
     sandbox.allow_all();
 
     let digest = plan.json["digest"].as_str().unwrap();
