@@ -17,6 +17,26 @@ pub fn json(stream: &mut Stream) -> Result<Option<Json>> {
     Ok((text != "null").then(|| text.into()))
 }
 
+/// Like [`Stream::object`], but none of these keys may come twice. Where a piece of a file is
+/// missing, two resources can run together, and the second would hide the first.
+fn object_with<'a, const N: usize>(
+    stream: &mut Stream<'a>,
+    keys: [&str; N],
+    mut field: impl FnMut(&mut Stream<'a>, &str) -> Result,
+) -> Result<[bool; N]> {
+    let mut seen = [false; N];
+    stream.object(|stream, key| {
+        if let Some(at) = keys.iter().position(|known| *known == key) {
+            if seen[at] {
+                return Err(not_whole(stream));
+            }
+            seen[at] = true;
+        }
+        field(stream, key)
+    })?;
+    Ok(seen)
+}
+
 /// A change, or a resource of the state, as far as it has been read.
 #[derive(Default)]
 struct Partial {
@@ -56,23 +76,19 @@ impl Partial {
             "importing" => &mut self.outline.importing,
             _ => return stream.skip(),
         };
+        if field.is_some() {
+            return Err(not_whole(stream));
+        }
         *field = json(stream)?;
         Ok(())
     }
 
-    fn finish(self, stream: &Stream) -> Result<Option<ResourceChange>> {
-        let Self { address: Some(address), before, after, outline, is_unwanted } = self else {
-            return Err(not_whole(stream));
-        };
-        if outline.type_name.is_empty() {
-            return Err(not_whole(stream));
+    fn finish(self) -> Option<ResourceChange> {
+        let Self { address, before, after, outline, is_unwanted } = self;
+        if is_unwanted {
+            return None;
         }
-        Ok((!is_unwanted).then(|| ResourceChange {
-            address,
-            before,
-            after,
-            outline: outline.into(),
-        }))
+        Some(ResourceChange { address: address?, before, after, outline: outline.into() })
     }
 }
 
@@ -83,26 +99,27 @@ fn not_whole(stream: &Stream) -> Failure {
 /// `None` for a type that is not read.
 pub fn resource_change(stream: &mut Stream) -> Result<Option<ResourceChange>> {
     let mut resource = Partial::default();
-    let mut has_change = false;
-    stream.object(|stream, key| {
-        has_change |= key == "change";
+    let seen = object_with(stream, ["address", "type", "change"], |stream, key| {
         match key {
             "change" if !resource.is_unwanted => {
-                stream.object(|stream, key| resource.read_change(stream, key))?;
+                // These two may be null, so only their keys show that they came before.
+                object_with(stream, ["before", "after"], |stream, key| {
+                    resource.read_change(stream, key)
+                })?;
             }
             "action_reason" => resource.outline.action_reason = json(stream)?,
             _ => resource.read_common(stream, key)?,
         }
         Ok(())
     })?;
-    if has_change { resource.finish(stream) } else { Err(not_whole(stream)) }
+    if seen.contains(&false) { Err(not_whole(stream)) } else { Ok(resource.finish()) }
 }
 
 /// A resource of the state, as a change that has only values before it. `None` for a type that is
 /// not read, and for one that is among the `planned`.
 pub fn stored(stream: &mut Stream, planned: &HashSet<Rc<str>>) -> Result<Option<ResourceChange>> {
     let mut resource = Partial::default();
-    stream.object(|stream, key| {
+    let seen = object_with(stream, ["address", "type"], |stream, key| {
         match key {
             "address" => {
                 let address = resource.address.insert(stream.value()?);
@@ -116,14 +133,14 @@ pub fn stored(stream: &mut Stream, planned: &HashSet<Rc<str>>) -> Result<Option<
         }
         Ok(())
     })?;
-    resource.finish(stream)
+    if seen.contains(&false) { Err(not_whole(stream)) } else { Ok(resource.finish()) }
 }
 
 /// A `resource` or `data` block. `None` for a type that is not read.
 pub fn block(stream: &mut Stream) -> Result<Option<Block>> {
     let mut block = Block::default();
     let mut is_unwanted = false;
-    stream.object(|stream, key| {
+    object_with(stream, ["address"], |stream, key| {
         match key {
             _ if is_unwanted => stream.skip()?,
             "address" => {
