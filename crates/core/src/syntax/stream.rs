@@ -210,19 +210,21 @@ impl<'a> Stream<'a> {
         Failure { fault, error: InputError { place: self.place(), cause: cause.into() } }
     }
 
-    /// A large plan has millions of keys, and setting serde_json up for each costs more than reading it.
+    /// Reads a plain key itself: a plan has millions, and setting serde_json up for each is slow.
     fn key_into(&mut self, key: &mut String) -> Result {
         self.peek()?;
-        if let [b'"', rest @ ..] = self.unread()
-            && let Some(end) = rest.iter().position(|it| !matches!(it, b'a'..=b'z' | b'_'))
-            && rest[end] == b'"'
-            && let Ok(word) = str::from_utf8(&rest[..end])
-        {
-            word.clone_into(key);
-            self.start += end + 2;
-        } else {
-            *key = self.value()?;
+        key.clear();
+        for &byte in self.unread().strip_prefix(b"\"").unwrap_or_default() {
+            match byte {
+                b'a'..=b'z' | b'_' => key.push(char::from(byte)),
+                b'"' => {
+                    self.start += key.len() + 2;
+                    return Ok(());
+                }
+                _ => break,
+            }
         }
+        *key = self.value()?;
         Ok(())
     }
 
