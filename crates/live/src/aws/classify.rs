@@ -76,7 +76,7 @@ pub fn reply(action: &str, status: u16, code: &str, message: &str) -> (Error, Re
 
 fn about_credentials(code: &str) -> Option<&'static str> {
     if EXPIRED.contains(&code) {
-        Some("they have expired")
+        Some("they have expired, so log in again")
     } else if UNKNOWN_KEY.contains(&code) {
         Some("AWS does not know the access key or the session token")
     } else if WRONG_SIGNATURE.contains(&code) {

@@ -60,8 +60,8 @@ pub async fn credentials(settings: &Settings) -> Result<Credentials> {
             return Ok(credentials);
         }
     }
-    let cause = "none were found in the profile or in the AWS_ variables of the environment";
-    Err(Error::Credentials(cause.to_owned()))
+    let advice = "none were found; check --profile, or the AWS_ variables of the environment";
+    Err(Error::Credentials(advice.to_owned()))
 }
 
 /// The roles come last one first.
