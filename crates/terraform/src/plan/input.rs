@@ -216,6 +216,7 @@ mod tests {
             r#""resource_drift":[{"address":"aws_eks_cluster.a","type":"aws_eks_cluster"}]"#,
             r#""resource_drift":[{"address":"a.a","type":"a","change":{},"address":"a.b"}]"#,
             r#""resource_drift":[{"address":"a.a","change":{"after":null,"after":{}},"type":"a"}]"#,
+            r#""resource_drift":[{"address":"a.a","mode":"","type":"a","change":{},"mode":""}]"#,
             r#""resource_drift":[{"type":"aws_s3_bucket","change":{"a" 1}}]"#,
         ] {
             let json = format!(r#"{{"format_version":"1.2","resource_changes":[],{rest}}}"#);

@@ -99,7 +99,8 @@ fn not_whole(stream: &Stream) -> Failure {
 /// `None` for a type that is not read.
 pub fn resource_change(stream: &mut Stream) -> Result<Option<ResourceChange>> {
     let mut resource = Partial::default();
-    let seen = object_with(stream, ["address", "type", "change"], |stream, key| {
+    let keys = ["address", "type", "change", "mode", "action_reason"];
+    let [has_address, has_type, has_change, ..] = object_with(stream, keys, |stream, key| {
         match key {
             "change" if !resource.is_unwanted => {
                 // These two may be null, so only their keys show that they came before.
@@ -112,14 +113,19 @@ pub fn resource_change(stream: &mut Stream) -> Result<Option<ResourceChange>> {
         }
         Ok(())
     })?;
-    if seen.contains(&false) { Err(not_whole(stream)) } else { Ok(resource.finish()) }
+    if has_address && has_type && has_change {
+        Ok(resource.finish())
+    } else {
+        Err(not_whole(stream))
+    }
 }
 
 /// A resource of the state, as a change that has only values before it. `None` for a type that is
 /// not read, and for one that is among the `planned`.
 pub fn stored(stream: &mut Stream, planned: &HashSet<Rc<str>>) -> Result<Option<ResourceChange>> {
     let mut resource = Partial::default();
-    let seen = object_with(stream, ["address", "type"], |stream, key| {
+    let keys = ["address", "type", "mode", "values", "sensitive_values"];
+    let [has_address, has_type, ..] = object_with(stream, keys, |stream, key| {
         match key {
             "address" => {
                 let address = resource.address.insert(stream.value()?);
@@ -133,7 +139,7 @@ pub fn stored(stream: &mut Stream, planned: &HashSet<Rc<str>>) -> Result<Option<
         }
         Ok(())
     })?;
-    if seen.contains(&false) { Err(not_whole(stream)) } else { Ok(resource.finish()) }
+    if has_address && has_type { Ok(resource.finish()) } else { Err(not_whole(stream)) }
 }
 
 /// A `resource` or `data` block. `None` for a type that is not read.
